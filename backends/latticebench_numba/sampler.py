@@ -1,0 +1,174 @@
+"""The Numba `ising-sample` kernel: threads take groups of chains from a queue and run each to the end."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latticebench.ising.contract import Batch, Cluster, Records, Sampler
+from latticebench.ising.layout import LANES
+from latticebench.ising.plans import Plans, phase_table
+from latticebench_numba import clusters, decisions, measure, metropolis
+from latticebench_numba.jit import compiled, kernel
+from latticebench_numba.lattice import Grid, Words, aligned_zeros
+from latticebench_numba.philox import Move
+from latticebench_numba.simd import SIZE
+from latticebench_numba.team import Team, fetch_add, meet
+
+WOLFF, SWENDSEN_WANG = int(Cluster.WOLFF), int(Cluster.SWENDSEN_WANG)
+WORDS_WORTH_A_THREAD = 2**17
+WORDS_WORTH_A_TEAMMATE = 2**12
+
+
+class Workspace(NamedTuple):
+    """What one thread writes and no other reads."""
+
+    listed: Words
+    tallies: Words
+    counts: NDArray[np.int64]
+    line: Words
+    clusters: clusters.Scratch
+
+    @classmethod
+    def of(cls, batch: Batch, grid: Grid) -> Self:
+        listed = aligned_zeros(decisions.ROWS, metropolis.list_capacity(grid))
+        return cls(
+            listed,
+            aligned_zeros(2, measure.TALLY_WORDS),
+            np.zeros((2, 2 * LANES), np.int64),
+            aligned_zeros(8 * grid.pitch),
+            clusters.Scratch.of(batch, grid, listed),
+        )
+
+
+@compiled
+def run_group(
+    spins: Words,
+    grid: Grid,
+    phases: NDArray[np.int32],
+    plan: Any,
+    group: int,
+    records: Records,
+    space: Workspace,
+    team: Team,
+) -> None:
+    """Advance and record one group. Here `records` is indexed [slot, record]."""
+    slots, count = records.up.shape
+    number = plan.move
+    for record in range(count):
+        for _ in range(plan.thin):
+            for _ in range(plan.sweeps):
+                metropolis.sweep(spins, grid, phases, Move(plan.key0, plan.key1, group, number, plan), space.listed, team)
+                number += 1
+            if plan.cluster == WOLFF:
+                clusters.wolff(spins, grid, Move(plan.key0, plan.key1, group, number, plan), space.clusters)
+                number += 1
+            elif plan.cluster == SWENDSEN_WANG:
+                clusters.swendsen_wang(spins, grid, Move(plan.key0, plan.key1, group, number, plan), space.clusters, slots)
+                number += 1
+        measure.count(spins, grid, space.tallies, space.counts, team)
+        for slot in range(slots):
+            if team.size == 1:
+                records.unlike[slot, record] = space.counts[0, slot]
+                records.up[slot, record] = space.counts[1, slot]
+            else:
+                fetch_add(records.unlike[slot], record, space.counts[0, slot])
+                fetch_add(records.up[slot], record, space.counts[1, slot])
+        if records.configurations.size:
+            measure.export(spins, grid, space.line, records.configurations, record, team)
+        meet(team)
+
+
+@kernel
+def work(
+    spins: Words,
+    grid: Grid,
+    phases: NDArray[np.int32],
+    plans: NDArray[np.void],
+    order: NDArray[np.int64],
+    taken: NDArray[np.int64],
+    records: Records,
+    space: Workspace,
+    team: Team,
+) -> None:
+    """Run groups, point by point in `order`, until the counter `taken` says that none is left."""
+    groups = spins.shape[1]
+    job = fetch_add(taken, 0, 1)
+    while job < len(order) * groups:
+        point, group = order[job // groups], job % groups
+        first, last = group * grid.width, (group + 1) * grid.width
+        own = Records(
+            records.unlike[point][first:last],
+            records.up[point][first:last],
+            records.configurations[point][first:last],
+        )
+        run_group(spins[point, group], grid, phases, plans[point], group, own, space, team)
+        job = fetch_add(taken, 0, 1)
+
+
+class NumbaChains:
+    def __init__(self, batch: Batch, start: NDArray[np.uint32], threads: int) -> None:
+        self.batch, self.threads = batch, threads
+        self.grid = grid = Grid.of(batch.layout)
+        self.phases, self.plans = phase_table(batch.layout), Plans(batch)
+        self.spaces: list[Workspace] = []
+        self.spins = aligned_zeros(*start.shape[:2], grid.height * grid.pitch)
+        rows = self.spins.reshape(*start.shape[:3], grid.pitch)
+        rows[..., SIZE : SIZE + grid.columns] = start
+        rows[..., SIZE - 1], rows[..., SIZE + grid.columns] = start[..., -1], start[..., 0]
+
+    def record(
+        self, done: NDArray[np.int64], thin: NDArray[np.int64], count: int, configurations: bool
+    ) -> Records:
+        records = Records.zeros(self.batch, count, configurations)
+        plans = self.plans.at(done, thin)
+        costs = count * (1 + thin * (plans["sweeps"] + 4 * plans["cluster"] ** 3))
+        order = np.argsort(-costs, kind="stable")
+        threads, together = self._divide(costs)
+        self.spaces += [Workspace.of(self.batch, self.grid) for _ in range(len(self.spaces), threads)]
+        shared = np.zeros(1, np.int64)
+
+        def run(rank: int) -> None:
+            # Teammates each go through every group, so each has a queue of its own.
+            taken = np.zeros(1, np.int64) if together else shared
+            team = Team(rank, threads, shared) if together else Team(0, 1, shared)
+            work(self.spins, self.grid, self.phases, plans, order, taken, records, self.spaces[rank], team)
+
+        if threads == 1 or not work.signatures:  # type: ignore[attr-defined]
+            # Compile here, where Ctrl-C can reach, by running an empty queue.
+            idle = order if threads == 1 else order[:0]
+            work(self.spins, self.grid, self.phases, plans, idle, np.zeros(1, np.int64), records, self.spaces[0], Team(0, 1, shared))
+        if threads > 1:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(run, range(threads)))
+        return records
+
+    def _divide(self, costs: NDArray[np.int64]) -> tuple[int, bool]:
+        """How many threads to use, and whether they share the rows of each group."""
+        layout = self.batch.layout
+        groups = len(costs) * layout.groups
+        worthwhile = int(costs.sum()) * layout.groups * layout.words // WORDS_WORTH_A_THREAD
+        threads = max(1, min(self.threads, worthwhile))
+        teammates = min(threads, layout.height, layout.words // WORDS_WORTH_A_TEAMMATE)
+        apart = groups / -(-groups // threads)
+        if 0.85 * teammates > apart and not any(point.update.cluster for point in self.batch.points):
+            return teammates, True
+        return min(threads, groups), False
+
+
+class NumbaSampler(Sampler):
+    updates_per_call = 2**32
+
+    def open(self, batch: Batch, start: NDArray[np.uint32], threads: int) -> NumbaChains:
+        return NumbaChains(batch, start, threads)
+
+    def memory(self, batch: Batch, threads: int) -> int:
+        grid, groups = Grid.of(batch.layout), len(batch.points) * batch.layout.groups
+        group = 4 * grid.height * grid.pitch
+        scratch = 3 * group * any(point.update.cluster for point in batch.points)
+        scratch += 8 * batch.layout.sites * batch.uses(Cluster.SWENDSEN_WANG)
+        return groups * group + min(threads, groups) * scratch
+
+
+SAMPLER = NumbaSampler()

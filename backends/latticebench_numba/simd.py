@@ -1,0 +1,163 @@
+"""A Numba type for 16 words in one vector. LLVM maps it to the widest registers that the CPU has.
+
+Vectors take & | ^ + << >> with each other or with an integer, and ~. Loads and stores do not check
+bounds.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+Vector: TypeAlias = Any
+SIZE = 16
+
+I32, I64 = ir.IntType(32), ir.IntType(64)
+WORDS, PAIRS = ir.VectorType(I32, SIZE), ir.VectorType(I64, SIZE // 2)
+
+VectorType = type("VectorType", (types.Type,), {"__module__": __name__})
+vector = VectorType("Vector")
+register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, WORDS))
+
+
+def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make `emit(builder, *values)` callable from Numba.
+
+    An integer is broadcast where a vector is wanted, and an array (None) arrives as its data pointer.
+    """
+
+    def convert(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
+        if wanted is None:
+            return context.make_array(given)(context, builder, value).data
+        if wanted != vector or given == vector:
+            return context.cast(builder, value, given, wanted)
+        first = builder.insert_element(WORDS(None), context.cast(builder, value, given, types.uint32), I32(0))
+        return _pick(builder, first, first, [0] * SIZE)
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typer(*given: Any) -> Any:
+            def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+                arguments = zip(values, given, parameters, strict=True)
+                value = emit(builder, *(convert(context, builder, *argument) for argument in arguments))
+                return context.get_dummy_value() if result == types.none else value
+
+            return result(*given), generate
+
+        # Numba reads an intrinsic's arity from its Python signature.
+        arities = [lambda _, a: typer(a), lambda _, a, b: typer(a, b), lambda _, a, b, c: typer(a, b, c)]
+        return intrinsic(arities[len(parameters) - 1])
+
+    return define
+
+
+def _pick(builder: Any, first: Any, second: Any, elements: Iterable[int]) -> Any:
+    chosen = list(elements)
+    return builder.shuffle_vector(first, second, ir.VectorType(I32, len(chosen))(chosen))
+
+
+def _at(builder: Any, data: Any, index: Any, kind: Any = WORDS) -> Any:
+    return builder.bitcast(builder.gep(data, [index]), kind.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def shuffle(elements: Iterable[int]) -> Any:
+    """A function of two vectors that takes these elements from the 32 of both."""
+    chosen = list(elements)
+    return primitive(vector, vector, vector)(lambda builder, a, b: _pick(builder, a, b, chosen))
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    apply = primitive(vector, vector, vector)(lambda builder, a, b: getattr(builder, instruction)(a, b))
+    for form in symbol, getattr(operator, "i" + symbol.__name__.rstrip("_")):
+        overload(form, inline="always")(lambda a, b: (lambda a, b: apply(a, b)) if vector in (a, b) else None)
+
+
+_define_operator(operator.and_, "and_")
+_define_operator(operator.or_, "or_")
+_define_operator(operator.xor, "xor")
+_define_operator(operator.add, "add")
+_define_operator(operator.lshift, "shl")
+_define_operator(operator.rshift, "lshr")
+overload(operator.invert)(lambda a: (lambda a: a ^ -1) if a == vector else None)
+
+
+@primitive(vector, vector)
+def broadcast(builder: Any, word: Any) -> Any:
+    return word
+
+
+@primitive(vector, vector, vector)
+def ramp(builder: Any, first: Any, stride: Any) -> Any:
+    """first, first + stride, first + 2 stride, ..."""
+    return builder.add(first, builder.mul(stride, WORDS(list(range(SIZE)))))
+
+
+@primitive(vector, types.int64)
+def leading(builder: Any, count: Any) -> Any:
+    """All ones in the first `count` elements, and zeros in the rest."""
+    first = builder.insert_element(WORDS(None), builder.trunc(count, I32), I32(0))
+    limit = _pick(builder, first, first, [0] * SIZE)
+    return builder.sext(builder.icmp_signed("<", WORDS(list(range(SIZE))), limit), WORDS)
+
+
+@primitive(vector, None, types.int64)
+def load(builder: Any, data: Any, index: Any) -> Any:
+    return builder.load(_at(builder, data, index), align=4)
+
+
+@primitive(types.none, None, types.int64, vector)
+def store(builder: Any, data: Any, index: Any, words: Any) -> None:
+    builder.store(words, _at(builder, data, index), align=4)
+
+
+@primitive(types.none, None, types.int64, types.uint16)
+def store_two_bytes(builder: Any, data: Any, index: Any, value: Any) -> None:
+    builder.store(value, _at(builder, data, index, value.type), align=1)
+
+
+@primitive(vector, vector, types.int64)
+def multiply_even(builder: Any, words: Any, factor: Any) -> Any:
+    """The 64-bit product of each even element: its low half stays there, and its high half follows."""
+    first = builder.insert_element(PAIRS(None), factor, I32(0))
+    even = builder.and_(builder.bitcast(words, PAIRS), PAIRS([0xFFFFFFFF] * (SIZE // 2)))
+    return builder.bitcast(builder.mul(even, _pick(builder, first, first, [0] * (SIZE // 2))), WORDS)
+
+
+@primitive(vector, vector)
+def odd_to_even(builder: Any, words: Any) -> Any:
+    """Each odd element, moved into the place before it."""
+    return builder.bitcast(builder.lshr(builder.bitcast(words, PAIRS), PAIRS([32] * (SIZE // 2))), WORDS)
+
+
+@primitive(vector, vector, vector)
+def rotate_right(builder: Any, words: Any, places: Any) -> Any:
+    return _call(builder, f"llvm.fshr.v{SIZE}i32", WORDS, words, words, places)
+
+
+@primitive(types.uint32, vector)
+def total(builder: Any, words: Any) -> Any:
+    return _call(builder, f"llvm.vector.reduce.add.v{SIZE}i32", I32, words)
+
+
+@primitive(types.uint16, vector)
+def nonzero(builder: Any, words: Any) -> Any:
+    """Bit i says whether element i has any bit set."""
+    return builder.bitcast(builder.icmp_unsigned("!=", words, WORDS(None)), ir.IntType(SIZE))
+
+
+@primitive(types.uint32, vector, types.int64)
+def element(builder: Any, words: Any, index: Any) -> Any:
+    return builder.extract_element(words, index)
+
+
+@primitive(types.int64, types.int64)
+def trailing_zeros(builder: Any, value: Any) -> Any:
+    return builder.cttz(value, ir.IntType(1)(1))

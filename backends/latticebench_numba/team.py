@@ -1,0 +1,57 @@
+"""Threads that share work inside one kernel call.
+
+They are Python threads running without the GIL. Numba's own threading layers are avoided: one
+aborts after a fork, and another when two threads call it at once.
+"""
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from latticebench_numba.jit import inline
+from latticebench_numba.simd import primitive
+
+SPINS_BEFORE_YIELD = 4096
+
+yield_core = types.ExternalFunction("SwitchToThread" if os.name == "nt" else "sched_yield", types.int32())
+
+
+@primitive(types.int64, None, types.int64, types.int64)
+def fetch_add(builder: Any, data: Any, index: Any, amount: Any) -> Any:
+    return builder.atomic_rmw("add", builder.gep(data, [index]), amount, "seq_cst")
+
+
+@primitive(types.int64, None)
+def observe(builder: Any, data: Any) -> Any:
+    return builder.load_atomic(data, "acquire", 8)
+
+
+class Team(NamedTuple):
+    """This thread's place among those that work on one group of chains."""
+
+    rank: int
+    size: int
+    arrivals: NDArray[np.int64]
+
+
+@inline
+def share(team: Team, count: int) -> tuple[int, int]:
+    """This thread's part of range(count)."""
+    if team.size == 1:
+        return 0, count
+    return count * team.rank // team.size, count * (team.rank + 1) // team.size
+
+
+@inline
+def meet(team: Team) -> None:
+    """Wait for the whole team."""
+    if team.size > 1:
+        everyone = (fetch_add(team.arrivals, 0, 1) // team.size + 1) * team.size
+        spins = 0
+        while observe(team.arrivals) < everyone:
+            spins += 1
+            if spins > SPINS_BEFORE_YIELD:
+                yield_core()

@@ -1,0 +1,28 @@
+"""Spin configurations at one bit a spin: row by row, first spin in the top bit, 1 for +1."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def packed_size(sites: int) -> int:
+    return (sites + 7) // 8
+
+
+def pack(spins: NDArray[np.int8]) -> NDArray[np.uint8]:
+    """[..., rows, columns] to [..., bytes]. Spare bits of the last byte are 0."""
+    *leading, rows, columns = spins.shape
+    return np.packbits((spins > 0).reshape(*leading, rows * columns), axis=-1)
+
+
+def unpack(packed: NDArray[np.uint8], rows: int, columns: int) -> NDArray[np.int8]:
+    """[..., bytes] to [..., rows, columns] of -1 and +1."""
+    spins = np.unpackbits(packed, axis=-1, count=rows * columns).view(np.int8)
+    spins *= 2
+    spins -= 1
+    return spins.reshape(*packed.shape[:-1], rows, columns)
+
+
+def negate(packed: NDArray[np.uint8], sites: int, where: NDArray[np.bool_]) -> None:
+    """Reverse, in place, every spin of the configurations that `where` marks."""
+    packed ^= (where * np.uint8(255))[..., None]
+    packed[..., -1] &= 255 << (-sites % 8) & 255

@@ -1,0 +1,34 @@
+"""The errors that users see. Each carries the exit code that the command line gives it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class LatticebenchError(Exception):
+    exit_code = 2
+
+
+class InputError(LatticebenchError, ValueError):
+    """The request cannot be carried out as it stands."""
+
+
+class BackendError(LatticebenchError, RuntimeError):
+    """A named backend is unavailable, or a plugin crashed."""
+
+    exit_code = 3
+
+
+class ContractError(BackendError):
+    """A kernel returned something that its contract rules out."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """The message for a name that does not exist, with the nearest that does."""
+    choices = sorted(known)
+    close = get_close_matches(str(name).lower(), choices, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}."
+    return f"unknown {kind} {name!r}. {hint}"
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, LatticebenchError) else f"{type(error).__name__}: {error}"
