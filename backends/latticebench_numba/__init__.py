@@ -1,0 +1,36 @@
+"""The fast CPU backend."""
+
+import os
+from importlib.metadata import version
+from importlib.util import find_spec
+
+from latticebench import Backend, hookimpl
+from latticebench.ising import SAMPLE
+
+
+def unavailable() -> str | None:
+    if find_spec("numba") is None:
+        return "Numba is not installed: pip install numba"
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
+        return "NUMBA_DISABLE_JIT is set, and these kernels exist only in compiled form"
+    return None
+
+
+def environment() -> dict[str, str]:
+    from llvmlite.binding import get_host_cpu_name
+
+    return {"numba": version("numba"), "target": os.environ.get("NUMBA_CPU_NAME") or get_host_cpu_name()}
+
+
+@hookimpl
+def latticebench_backends() -> list[Backend]:
+    return [
+        Backend(
+            "numba",
+            {SAMPLE: "latticebench_numba.sampler:SAMPLER"},
+            "Bit-packed, vectorised and threaded, on the CPU.",
+            follows_stream=True,
+            unavailable=unavailable,
+            environment=environment,
+        )
+    ]

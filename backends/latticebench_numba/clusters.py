@@ -9,16 +9,37 @@ from latticebench.ising.contract import Batch, Cluster
 from latticebench.stream import Purpose
 from latticebench_numba.decisions import INDEX, OPEN, UNDER, decide
 from latticebench_numba.jit import compiled, inline
-from latticebench_numba.lattice import Grid, Words, above, aligned_zeros, below, locate, offset, used_lanes, wrap
+from latticebench_numba.lattice import (
+    Grid,
+    Words,
+    above,
+    aligned_zeros,
+    below,
+    locate,
+    offset,
+    used_lanes,
+    wrap,
+)
 from latticebench_numba.philox import Move, random_words
-from latticebench_numba.simd import SIZE, Vector, broadcast, element, leading, load, nonzero, ramp, shuffle, store, trailing_zeros
+from latticebench_numba.simd import (
+    SIZE,
+    Vector,
+    broadcast,
+    element,
+    leading,
+    load,
+    nonzero,
+    ramp,
+    shuffle,
+    store,
+    trailing_zeros,
+)
 
 RIGHT_BOND, DOWN_BOND = int(Purpose.RIGHT_BOND), int(Purpose.DOWN_BOND)
 CLUSTER_COIN, CLUSTER_SEED = int(Purpose.CLUSTER_COIN), int(Purpose.CLUSTER_SEED)
 CUT_THRESHOLD = 3
-import os
-SEGMENT = int(os.environ.get("SEG", 4)) * SIZE
-HOPS = int(os.environ.get("HOPS", 2))
+SEGMENT = 4 * SIZE
+HOPS = 2  # Sideways steps in a visit. Longer straight runs of bonds are rare.
 
 from_left = shuffle(range(SIZE - 1, 2 * SIZE - 1))
 from_right = shuffle(range(1, SIZE + 1))
@@ -45,7 +66,9 @@ class Scratch(NamedTuple):
 
 
 @compiled
-def draw_bonds(spins: Words, grid: Grid, move: Move, scratch: Scratch, row: int, start: int, stop: int) -> None:
+def draw_bonds(
+    spins: Words, grid: Grid, move: Move, scratch: Scratch, row: int, start: int, stop: int
+) -> None:
     """Keep or cut the bonds to the right of and below some words of a row."""
     work = scratch.listed
     for purpose in RIGHT_BOND, DOWN_BOND:
@@ -111,7 +134,7 @@ def grow(grid: Grid, scratch: Scratch, row: int, segment: int) -> bool:
         for _ in range(HOPS):
             new |= from_left(entering, new & right) & used | from_right(new, following) & right
         new &= used
-        entering = new & right
+        entering = old & right
         added |= new ^ old
         store(flips, index, new)
     return nonzero(added) != 0

@@ -20,7 +20,9 @@ ROWS = 11
 
 
 @inline
-def compare(move: Move, purpose: int, work: Words, rows: int, at: int, block: int, bond: int | None) -> tuple[Vector, Vector]:
+def compare(
+    move: Move, purpose: int, work: Words, rows: int, at: int, block: int, bond: int | None
+) -> tuple[Vector, Vector]:
     """The lanes in which four bits of the uniform are less than, and equal to, those of the threshold."""
     words, planes = random_words(move, purpose, load(work[rows + INDEX], at), block), move.plan.planes
     less, equal = broadcast(0), broadcast(-1)

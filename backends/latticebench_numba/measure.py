@@ -5,7 +5,17 @@ from numpy.typing import NDArray
 
 from latticebench_numba.jit import compiled, inline
 from latticebench_numba.lattice import Grid, Words, below, locate, offset, used_lanes
-from latticebench_numba.simd import SIZE, Vector, leading, load, nonzero, shuffle, store, store_two_bytes, total
+from latticebench_numba.simd import (
+    SIZE,
+    Vector,
+    leading,
+    load,
+    nonzero,
+    shuffle,
+    store,
+    store_two_bytes,
+    total,
+)
 from latticebench_numba.team import Team, share
 
 BYTE_ONES = 0x01010101

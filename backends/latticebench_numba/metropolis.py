@@ -35,7 +35,9 @@ def span(phase: NDArray[np.int32], row: int) -> tuple[int, int]:
 
 
 @inline
-def list_row(spins: Words, grid: Grid, move: Move, row: int, first: int, count: int, work: Words, at: int) -> None:
+def list_row(
+    spins: Words, grid: Grid, move: Move, row: int, first: int, count: int, work: Words, at: int
+) -> None:
     """List each word's index, and its lanes with at least one and at least two unsatisfied bonds."""
     for done in range(0, count, SIZE):
         column = first + 2 * done

@@ -59,13 +59,17 @@ def run_group(
     for record in range(count):
         for _ in range(plan.thin):
             for _ in range(plan.sweeps):
-                metropolis.sweep(spins, grid, phases, Move(plan.key0, plan.key1, group, number, plan), space.listed, team)
+                metropolis.sweep(
+                    spins, grid, phases, Move(plan.key0, plan.key1, group, number, plan), space.listed, team
+                )
                 number += 1
             if plan.cluster == WOLFF:
                 clusters.wolff(spins, grid, Move(plan.key0, plan.key1, group, number, plan), space.clusters)
                 number += 1
             elif plan.cluster == SWENDSEN_WANG:
-                clusters.swendsen_wang(spins, grid, Move(plan.key0, plan.key1, group, number, plan), space.clusters, slots)
+                clusters.swendsen_wang(
+                    spins, grid, Move(plan.key0, plan.key1, group, number, plan), space.clusters, slots
+                )
                 number += 1
         measure.count(spins, grid, space.tallies, space.counts, team)
         for slot in range(slots):
@@ -123,28 +127,27 @@ class NumbaChains:
     ) -> Records:
         records = Records.zeros(self.batch, count, configurations)
         plans = self.plans.at(done, thin)
-        costs = count * (1 + thin * (plans["sweeps"] + 4 * plans["cluster"] ** 3))
+        costs = count * (1.0 + thin * [point.update.cost for point in self.batch.points])
         order = np.argsort(-costs, kind="stable")
         threads, together = self._divide(costs)
         self.spaces += [Workspace.of(self.batch, self.grid) for _ in range(len(self.spaces), threads)]
         shared = np.zeros(1, np.int64)
 
-        def run(rank: int) -> None:
+        def run(rank: int, order: NDArray[np.int64] = order) -> None:
             # Teammates each go through every group, so each has a queue of its own.
-            taken = np.zeros(1, np.int64) if together else shared
+            taken = np.zeros(1, np.int64) if together or not len(order) else shared
             team = Team(rank, threads, shared) if together else Team(0, 1, shared)
             work(self.spins, self.grid, self.phases, plans, order, taken, records, self.spaces[rank], team)
 
-        if threads == 1 or not work.signatures:  # type: ignore[attr-defined]
-            # Compile here, where Ctrl-C can reach, by running an empty queue.
-            idle = order if threads == 1 else order[:0]
-            work(self.spins, self.grid, self.phases, plans, idle, np.zeros(1, np.int64), records, self.spaces[0], Team(0, 1, shared))
-        if threads > 1:
+        if threads == 1:
+            run(0)
+        else:
+            run(0, order[:0])  # An empty queue, so that any compiling happens where Ctrl-C can stop it.
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(run, range(threads)))
         return records
 
-    def _divide(self, costs: NDArray[np.int64]) -> tuple[int, bool]:
+    def _divide(self, costs: NDArray[np.float64]) -> tuple[int, bool]:
         """How many threads to use, and whether they share the rows of each group."""
         layout = self.batch.layout
         groups = len(costs) * layout.groups

@@ -35,7 +35,9 @@ class NumpySampler(Sampler):
 
     def memory(self, batch: Batch, threads: int) -> int:
         clusters = any(point.update.cluster for point in batch.points)
-        return (len(batch.points) + (96 if clusters else 20)) * LANES * batch.layout.groups * batch.layout.words
+        return (
+            (len(batch.points) + (96 if clusters else 20)) * LANES * batch.layout.groups * batch.layout.words
+        )
 
 
 SAMPLER = NumpySampler()

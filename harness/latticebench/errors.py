@@ -1,6 +1,7 @@
 """The errors that users see. Each carries the exit code that the command line gives it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -32,3 +33,16 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, LatticebenchError) else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def blame(culprit: str) -> Iterator[None]:
+    """Turn whatever a plugin raises into an error that names it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError as error:
+        raise InputError(f"{culprit} ran out of memory: {error}") from error
+    except Exception as error:
+        raise BackendError(f"{culprit} failed: {describe(error)}") from error

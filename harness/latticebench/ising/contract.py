@@ -49,6 +49,11 @@ class Update:
         """Sweeps and cluster moves in a step. Step n begins with move n * moves of the stream."""
         return self.sweeps + (self.cluster != Cluster.NONE)
 
+    @property
+    def cost(self) -> int:
+        """Roughly how many sweeps a step is worth."""
+        return self.sweeps + {Cluster.NONE: 0, Cluster.WOLFF: 6, Cluster.SWENDSEN_WANG: 60}[self.cluster]
+
 
 @dataclass(frozen=True)
 class Point:

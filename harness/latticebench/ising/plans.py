@@ -31,7 +31,16 @@ class Plans:
         for row, point in enumerate(batch.points):
             update, antiparallel = point.update, stream.WORD * (point.model.coupling < 0)
             planes = (np.array(point.model.thresholds()) >> np.arange(31, -1, -1)[:, None] & 1) * stream.WORD
-            self._table[row] = 0, 0, *point.key, antiparallel, update.sweeps, update.cluster, update.seeds, planes
+            self._table[row] = (
+                0,
+                0,
+                *point.key,
+                antiparallel,
+                update.sweeps,
+                update.cluster,
+                update.seeds,
+                planes,
+            )
 
     def at(self, done: NDArray[np.int64], thin: NDArray[np.int64]) -> NDArray[np.void]:
         table = self._table.copy()

@@ -1,0 +1,3 @@
+from latticebench.cli.main import main
+
+main()

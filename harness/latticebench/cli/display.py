@@ -1,0 +1,114 @@
+"""What the commands print. Markup is off, so text from users and plugins stays text."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from latticebench.checks import Check, Status, tally
+from latticebench.notation import with_error
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from latticebench.result import Result
+    from latticebench.validation import Validation
+
+COLOURS = {
+    Status.PASS: "green",
+    Status.FAIL: "bold red",
+    Status.ERROR: "bold red",
+    Status.INCONCLUSIVE: "yellow",
+}
+PROBLEMS_SHOWN = 20
+
+
+class Notices(logging.Handler):
+    """Looks up stderr for each message, so that it lands above a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+def say(*parts: str | Text) -> None:
+    Console(soft_wrap=True).print(Text.assemble(*parts))
+
+
+def styled(status: Status) -> Text:
+    return Text(status, COLOURS.get(status, "dim"))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str | Text]], numeric: bool = False) -> None:
+    """Columns are never cut or folded to fit a terminal, since a cut number is a wrong one."""
+    lines = [[Text(title, "bold") for title in header], *rows]
+    widths = [max(cell_len(str(cell)) for cell in column) for column in zip(*lines, strict=True)]
+    table = Text()
+    for line in lines:
+        for cell, width in zip(line, widths, strict=True):
+            padding = " " * (width - cell_len(str(cell)))
+            table.append_text(Text.assemble(*((padding, cell) if numeric else (cell, padding)), "  "))
+        table.rstrip()
+        table.append("\n")
+    say(table)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def print_listing(listing: dict[str, Any]) -> None:
+    print_table(["Task", ""], [[task["name"], task["summary"]] for task in listing["tasks"]])
+    rows = []
+    for backend in listing["backends"]:
+        state = "default" if backend["default"] else "available" if backend["available"] else "unavailable"
+        rows.append([backend["name"], state, backend["reason"] or backend["summary"]])
+    print_table(["Backend", "", ""], rows)
+
+
+def cells(table: "pd.DataFrame", column: str) -> list[str]:
+    if f"{column}_err" in table:
+        return [with_error(*pair) for pair in zip(table[column], table[f"{column}_err"], strict=True)]
+    form = ".0f" if column == "ess" else ".7g"
+    return [format(value, form) if isinstance(value, float) else str(value) for value in table[column]]
+
+
+def print_problems(checks: Iterable[tuple[str, Check]]) -> None:
+    gravest = [Status.FAIL, Status.ERROR, Status.INCONCLUSIVE]
+    problems = sorted((c for c in checks if c[1].status in gravest), key=lambda c: gravest.index(c[1].status))
+    for prefix, check in problems[:PROBLEMS_SHOWN]:
+        chance = "" if check.p_value is None else f" (p = {check.p_value:.1g})"
+        say(styled(check.status), f": {prefix}{check.name}: {check.detail}{chance}")
+    if len(problems) > PROBLEMS_SHOWN:
+        say(f"... and {len(problems) - PROBLEMS_SHOWN} more, which --json lists.")
+
+
+def print_result(result: "Result", headline: dict[str, list[str]]) -> None:
+    for name, table in result.tables.items():
+        if columns := headline.get(name, [] if headline else list(table)):
+            print_table(
+                columns, zip(*(cells(table, column) for column in columns), strict=True), numeric=True
+            )
+    print_problems(("", check) for check in result.checks)
+    say(f"Checks against exact answers: {tally(result.checks)}.")
+    say(f"Ran {result.task} on {result.backend} with seed {result.seed} in {result.timing['seconds']:.1f} s.")
+    say(f"Results in {result.folder}: {', '.join(['result.json', *result.files])}")
+
+
+def print_validation(report: "Validation") -> None:
+    rows = [
+        [row[0].name, *(styled(c.status) for c in row)] for row in zip(*report.checks.values(), strict=True)
+    ]
+    print_table(["Check", *report.checks], rows)
+    print_problems((f"{backend}, ", check) for backend, checks in report.checks.items() for check in checks)
+    for backend, verdict in report.verdicts.items():
+        checks = report.checks[backend]
+        say(
+            f"{backend}: ",
+            styled(verdict),
+            f" ({checks[0].detail if verdict == Status.UNAVAILABLE else tally(checks)})",
+        )

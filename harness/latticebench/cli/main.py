@@ -1,0 +1,102 @@
+"""The commands. Heavy modules are imported inside them, so that `--help` and `list` answer at once."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import latticebench
+from latticebench.cli import display
+from latticebench.cli.options import AsJson, Seed, Threads, application, task_command
+from latticebench.errors import InputError, LatticebenchError
+from latticebench.plugins import registry
+
+app = application(no_args_is_help=True)
+
+
+def show_version(wanted: bool) -> None:
+    if wanted:
+        print(latticebench.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def commands(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=show_version)
+    ] = False,
+) -> None:
+    """Fast, cross-validated experiments for machine learning on lattice physics."""
+
+
+@app.command("list")
+def list_plugins(as_json: AsJson = False) -> None:
+    """Show the tasks and backends, and why a backend is unavailable."""
+    from latticebench.selection import default_candidates, why_unavailable
+
+    found, default = registry(), next(iter(default_candidates()), None)
+    reasons = {name: why_unavailable(backend) for name, backend in found.backends.items()}
+    listing = {
+        "tasks": [{"name": task.name, "summary": task.summary} for task in found.tasks.values()],
+        "backends": [
+            {
+                "name": name,
+                "summary": backend.summary,
+                "available": not reasons[name],
+                "reason": reasons[name],
+                "default": backend is default,
+                "kernels": list(backend.kernels),
+            }
+            for name, backend in found.backends.items()
+        ],
+        "failed_plugins": [{"name": name, "reason": reason} for name, reason in found.failures],
+    }
+    (display.print_json if as_json else display.print_listing)(listing)
+
+
+@app.command(
+    add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
+)
+def run(context: typer.Context) -> None:
+    """Run one task. `run TASK --help` shows its options."""
+    tasks = ", ".join(registry().tasks)
+    if context.args in (["--help"], ["-h"]):
+        print(f"Usage: latticebench run TASK [OPTIONS]\n\n  {run.__doc__}\n\nTasks: {tasks}")
+        return
+    if not context.args or context.args[0].startswith("-"):
+        raise InputError(f"name a task first, as in `latticebench run TASK [OPTIONS]`. Choose from: {tasks}.")
+    task = registry().task(context.args[0])
+    task_command(task)(context.args[1:], prog_name=f"latticebench run {task.name}")
+
+
+@app.command()
+def validate(
+    backend: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A backend to check; repeatable. Default: all.")
+    ] = None,
+    level: Annotated[
+        str, typer.Option(metavar="quick|full", help="Full takes 32 times the samples.")
+    ] = "quick",
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check backends against the reference and against exact answers."""
+    report = latticebench.validate(backend, level=level, seed=seed, threads=threads, progress=True)
+    if as_json:
+        display.print_json(report.summary())
+    else:
+        display.print_validation(report)
+    raise typer.Exit(report.exit_code)
+
+
+def main() -> None:
+    log = logging.getLogger("latticebench")
+    log.addHandler(display.Notices())
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="latticebench")
+    except LatticebenchError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,48 @@
+"""The forms in which a kernel contract states its conformance cases and benchmark workloads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from latticebench.checks import Check, Status
+from latticebench.errors import ContractError, describe
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One backend's kernel, put to one case."""
+
+    kernel: Any
+    reference: Any | None
+    """The kernel whose bits it promises to match, if there is one."""
+    seed: int
+    threads: int
+    alarm: float
+    """This case's share of the run's false-alarm rate."""
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    run: Callable[[Trial], Check]
+    """The name of the check that it returns is replaced by the case's."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    prepare: Callable[[Any, int], Callable[[], object]]
+    """Given a kernel and a thread count, returns the call to time."""
+    updates: int
+    """Site updates in that call."""
+    needs_gpu: bool = False
+    """Whether it is sized to fill a GPU, and too large for a CPU."""
+
+
+def judge(case: Case, prepare: Callable[[], Trial]) -> Check:
+    """Run a case. Breaking the contract is a failure, and any other exception an error."""
+    try:
+        return replace(case.run(prepare()), name=case.name)
+    except Exception as error:
+        broken = isinstance(error, ContractError) or isinstance(error.__cause__, ContractError)
+        return Check(case.name, Status.FAIL if broken else Status.ERROR, describe(error))

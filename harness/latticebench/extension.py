@@ -1,0 +1,55 @@
+"""What a plugin hands over: backends, tasks and kernel contracts.
+
+These records are cheap to list. Wherever they take a heavy object, they also take its name as
+"module:attribute", and import it on first use.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+import pluggy
+
+hookimpl = pluggy.HookimplMarker("latticebench")
+
+
+def resolve(target: Any) -> Any:
+    return resolve_name(target) if isinstance(target, str) else target
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Some or all kernels, by the names of their contracts."""
+
+    name: str
+    kernels: Mapping[str, Any]
+    summary: str = ""
+    version: str = ""
+    follows_stream: bool = False
+    """Whether it returns the very bits that the reference does."""
+    unavailable: Callable[[], str | None] = lambda: None
+    """Why it cannot run on this machine, if it cannot."""
+    environment: Callable[[], Mapping[str, str]] = dict
+    """Libraries and devices to record in a result."""
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    summary: str
+    experiment: Any
+    """A subclass of `latticebench.experiment.Experiment`."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The contract of a hot operation, with the means to check it and to time it."""
+
+    name: str
+    interface: Any
+    """The class of which every implementation is an instance."""
+    cases: Any
+    """A function from a level to a list of `latticebench.conformance.Case`."""
+    workloads: Any
+    """A function that returns a list of `latticebench.conformance.Workload`."""

@@ -1,0 +1,67 @@
+"""Driving open chains in calls of bounded time and memory, and checking what comes back."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latticebench import bits, stream
+from latticebench.errors import ContractError, InputError
+from latticebench.ising.contract import Batch, Records, Sampler
+
+BYTES_PER_CALL = 2**24
+
+Steps = NDArray[np.int64]
+
+
+def bytes_per_record(batch: Batch, configurations: bool) -> int:
+    return (
+        len(batch.points) * batch.layout.chains * (16 + configurations * bits.packed_size(batch.layout.sites))
+    )
+
+
+class Driver:
+    def __init__(self, sampler: Sampler, batch: Batch, start: NDArray[np.uint32], threads: int) -> None:
+        self.batch, self.budget = batch, sampler.updates_per_call
+        self.chains = sampler.open(batch, start, threads)
+        self.done: Steps = np.zeros(len(batch.points), np.int64)
+        self.moves = np.array([point.update.moves for point in batch.points], float)
+        self.costs = np.array([point.update.cost for point in batch.points], float)
+
+    def advance(self, steps: Steps) -> None:
+        while steps.any():
+            part = -(-steps // int(np.ceil(self._work(steps) / self.budget)))
+            self._call(part, 1, False)
+            steps = steps - part
+
+    def record(self, thin: Steps, count: int, configurations: bool) -> Iterator[Records]:
+        """`count` records of every chain, a block at a time."""
+        room = BYTES_PER_CALL // bytes_per_record(self.batch, configurations)
+        block = max(1, int(min(self.budget // self._work(thin), room)))
+        for first in range(0, count, block):
+            if self._work(thin) > self.budget:
+                self.advance(thin)
+                yield self._call(0 * thin, 1, configurations)
+            else:
+                yield self._call(thin, min(block, count - first), configurations)
+
+    def _work(self, steps: Steps) -> float:
+        return (float(steps @ self.costs) + 1) * self.batch.layout.sites * self.batch.layout.chains
+
+    def _call(self, thin: Steps, count: int, configurations: bool) -> Records:
+        if ((self.done + thin * float(count)) * self.moves).max() >= stream.MOVE_LIMIT:
+            raise InputError("a chain may make at most 2^56 moves")
+        records = self.chains.record(self.done.copy(), thin.copy(), count, configurations)
+        self.done += thin * count
+        layout = self.batch.layout
+        shape = len(thin), layout.chains, count
+        expected = [(shape, "int64")] * 2 + [
+            ((*shape, configurations * bits.packed_size(layout.sites)), "uint8")
+        ]
+        if not isinstance(records, Records):
+            raise ContractError(f"record returned {type(records).__name__}, not Records")
+        for name, array, wanted in zip(Records._fields, records, expected, strict=True):
+            found = (array.shape, array.dtype.name) if isinstance(array, np.ndarray) else type(array).__name__
+            if found != wanted:
+                raise ContractError(f"record returned {name} as {found}, not as a NumPy array {wanted}")
+        return records

@@ -1,0 +1,89 @@
+"""Exact values of the observables, and the checks of a sample against them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from latticebench.checks import Check, Status
+from latticebench.ising import enumeration, kaufman
+from latticebench.ising.model import Ising
+from latticebench.ising.observables import Estimates, Expansion, heat_factor
+from latticebench.ising.sampling import Sample
+from latticebench.notation import with_error
+from latticebench.statistics.autocorrelation import Floats
+from latticebench.statistics.significance import likelihood_ratio, student
+
+TESTS_A_POINT = 7  # Five observables, and the drift of two.
+
+
+@dataclass(frozen=True)
+class Exact:
+    """The distribution of each observable's term."""
+
+    source: str
+    expansion: Expansion
+    terms: dict[str, Floats]
+    probabilities: Floats
+
+
+def solve(model: Ising) -> Exact | None:
+    if model.sites <= enumeration.MAX_SITES:
+        unlike, up, weights = enumeration.distribution(model)
+        expansion = Expansion.of(model, unlike, up, lambda term: float(weights @ term))
+        return Exact("enumeration", expansion, dict(expansion.terms(unlike, up)), weights)
+    if not kaufman.solvable(model):
+        return None
+    levels, weights = kaufman.distribution(model)
+    expansion = Expansion(model, float(weights @ levels))
+    return Exact("Kaufman's solution", expansion, dict(expansion.terms(levels, None)), weights)
+
+
+def exact_values(model: Ising) -> dict[str, float]:
+    """Every observable on a small lattice, and the energy and specific heat on others."""
+    if model.sites <= enumeration.MAX_SITES and (exact := solve(model)):
+        return {name: float(exact.probabilities @ term) for name, term in exact.terms.items()}
+    if not kaufman.solvable(model):
+        return {}
+    mean, variance = kaufman.moments(model)
+    return {"energy": float(model.energy(mean)), "specific_heat": heat_factor(model) * variance}
+
+
+def check_equilibrium(sample: Sample, estimates: Estimates, alarm: float) -> Check:
+    name, split = f"equilibrium, {sample.model}", sample.split
+    if not sample.schedule.settled:
+        detail = "tuning reached its work limit: use --algorithm auto, or raise --tuning-limit"
+        return Check(name, Status.INCONCLUSIVE, detail)
+    if not split.long_enough(estimates.tau):
+        detail = f"{split.samples} samples are too few for tau_int = {estimates.tau:.3g}: take more, or more chains"
+        return Check(name, Status.INCONCLUSIVE, detail)
+    if split.samples >= 2 * split.chains:
+        absolute = np.abs(sample.model.magnetization(sample.up))
+        p_value = min(student(split.drift(series, estimates.window)) for series in (sample.unlike, absolute))
+        if p_value < alarm:
+            return Check(
+                name, Status.INCONCLUSIVE, "the chains are still drifting: they need more burn-in", p_value
+            )
+    return Check(name, Status.PASS)
+
+
+def check_sample(sample: Sample, estimates: Estimates, alarm: float) -> list[Check]:
+    """Every check of one point. A correct sampler trips any of them with a chance below `alarm`."""
+    alarm /= TESTS_A_POINT
+    model, split = sample.model, sample.split
+    checks = [check_equilibrium(sample, estimates, alarm)]
+    if (exact := solve(model)) is None:
+        reason = "Kaufman's solution needs too much precision on a frustrated lattice this large and cold"
+        return [*checks, Check(f"energy and specific_heat, {model}", Status.UNSUPPORTED, reason)]
+    believable = sample.schedule.settled and split.long_enough(estimates.tau)
+    for name, term in exact.expansion.terms(sample.unlike, sample.up if len(exact.terms) > 2 else None):
+        expected = exact.probabilities @ exact.terms[name]
+        detail = f"{with_error(*estimates.values[name])} against {expected:.8g} from {exact.source}"
+        if believable:
+            observed = split.mean(term, estimates.window)
+            p_value = likelihood_ratio(exact.terms[name], exact.probabilities, observed, split.samples)
+            checks.append(
+                Check(f"{name}, {model}", Status.PASS if p_value >= alarm else Status.FAIL, detail, p_value)
+            )
+        else:
+            checks.append(Check(f"{name}, {model}", Status.INCONCLUSIVE, detail))
+    return checks

@@ -1,0 +1,87 @@
+"""The five observables, per site, as functions of the unlike bonds U and the up spins."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latticebench.experiment import Metric
+from latticebench.ising.model import Ising
+from latticebench.statistics.autocorrelation import Floats, Split
+
+NAMES = ("energy", "abs_magnetization", "specific_heat", "susceptibility", "binder")
+
+
+def heat_factor(model: Ising) -> float:
+    """The specific heat, over the variance of U."""
+    return 4 * model.reduced_coupling**2 / model.sites
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The moments of a distribution, about which each observable is a plain mean to first order."""
+
+    model: Ising
+    unlike: float
+    absolute: float = math.nan
+    second: float = math.nan
+    fourth: float = math.nan
+
+    @classmethod
+    def of(
+        cls, model: Ising, unlike: NDArray[Any], up: NDArray[Any], average: Callable[[NDArray[Any]], float]
+    ) -> "Expansion":
+        power = np.abs(model.magnetization(up))
+        moments = [average(power)]
+        for _ in range(2):
+            power *= power
+            moments.append(average(power))
+        return cls(model, average(unlike), *moments)
+
+    def terms(self, unlike: NDArray[Any], up: NDArray[Any] | None) -> Iterator[tuple[str, Floats]]:
+        """For each observable, the quantity whose mean it is. Without `up`, only the thermal ones."""
+        model = self.model
+        yield "energy", model.energy(unlike)
+        yield "specific_heat", heat_factor(model) * (unlike - self.unlike) ** 2
+        if up is not None:
+            absolute = np.abs(model.magnetization(up))
+            yield "abs_magnetization", absolute
+            yield "susceptibility", model.sites / model.temperature * (absolute - self.absolute) ** 2
+            if self.second > 1e-100:  # The Binder cumulant has no value where m is always zero.
+                ratio, squares = self.fourth / self.second**2, absolute**2 / self.second
+                yield "binder", 1 - (squares * (squares - 2 * ratio) + 2 * ratio) / 3
+
+
+def smallest_event(model: Ising, name: str) -> float:
+    """How far one overturned spin in a ground state moves the term of an observable."""
+    step = 2 / model.sites
+    return {
+        "energy": 4 * abs(model.coupling) * step,
+        "specific_heat": 16 * heat_factor(model),
+        "abs_magnetization": step,
+        "susceptibility": 2 * step / model.temperature,
+        "binder": 4 * step**2 / 3,
+    }[name]
+
+
+@dataclass(frozen=True)
+class Estimates:
+    values: dict[str, Metric]
+    tau: float
+    """Of the slower of the energy and |m|, in samples."""
+    window: int
+
+
+def estimate(model: Ising, split: Split, unlike: NDArray[Any], up: NDArray[Any]) -> Estimates:
+    memories = split.memory(unlike), split.memory(np.abs(model.magnetization(up)))
+    window = max(memory.window for memory in memories)
+    values = dict.fromkeys(NAMES, Metric(math.nan, math.nan))
+    expansion = Expansion.of(model, unlike, up, lambda term: float(split.rows(term).mean()))
+    for name, term in expansion.terms(unlike, up):
+        mean = split.mean(term, window)
+        # Frozen chains have no scatter. Their error is the shift that a single excitation would make.
+        values[name] = Metric(mean.value, mean.error or smallest_event(model, name) / split.samples)
+    return Estimates(values, max(memory.tau for memory in memories), window)

@@ -1,0 +1,26 @@
+"""Refusing a job that cannot fit, before it starts."""
+
+import shutil
+from pathlib import Path
+
+import psutil
+from rich.filesize import decimal
+
+from latticebench.errors import InputError
+from latticebench.experiment import Needs
+
+
+def require(needs: Needs, out: Path | None) -> None:
+    if out is not None:
+        existing = next(folder for folder in (out.resolve(), *out.resolve().parents) if folder.exists())
+        if needs.disk > (free := shutil.disk_usage(existing).free):
+            raise InputError(
+                f"this job needs about {decimal(needs.disk)} of disk space, and {existing} has {decimal(free)}. "
+                "Ask for fewer samples or smaller lattices, or keep no configurations."
+            )
+    if needs.memory > (free := psutil.virtual_memory().available):
+        hint = "" if out else " With out=, configurations go to disk instead."
+        raise InputError(
+            f"this job needs about {decimal(needs.memory)} of memory, and {decimal(free)} is free. "
+            f"Ask for fewer samples, fewer chains or smaller lattices.{hint}"
+        )

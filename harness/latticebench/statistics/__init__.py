@@ -1,0 +1,1 @@
+"""Error bars and significance tests for Markov chains."""

@@ -1,0 +1,127 @@
+"""The error of a mean over Markov chains.
+
+U. Wolff, "Monte Carlo errors with less errors", Comput. Phys. Commun. 156, 143 (2004).
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MANY_CHAINS = 32
+DIRECT_LAGS = 12
+WINDOW_FACTOR = 2.0  # Wolff's S.
+TAUS_NEEDED = 50
+
+Floats = NDArray[np.float64]
+
+
+class Mean(NamedTuple):
+    value: float
+    error: float
+    inflation: float
+    """The variance of the mean, over what independent samples would give. At least 1."""
+    freedom: float
+    """Degrees of freedom in the estimate of the error."""
+
+
+class Memory(NamedTuple):
+    tau: float
+    """1/2 plus the sum of the autocorrelations, in samples."""
+    window: int
+    """The last lag in that sum."""
+
+
+def lagged_sums(deviations: Floats, lags: int) -> Floats:
+    """The sums of d[chain, t] d[chain, t + lag], for each lag below `lags`."""
+    length = deviations.shape[1]
+    if lags <= DIRECT_LAGS:
+        return np.array(
+            [np.einsum("ct,ct->", deviations[:, k:], deviations[:, : length - k]) for k in range(lags)]
+        )
+    size = 1 << (length + lags).bit_length()
+    blocks = np.array_split(deviations, min(len(deviations), 1 + deviations.size // 2**16))
+    power = sum((np.abs(np.fft.rfft(block, size)) ** 2).sum(axis=0) for block in blocks)
+    return np.fft.irfft(power, size)[:lags]
+
+
+@dataclass(frozen=True)
+class Split:
+    """`samples` shared among `chains` as [chain, record]. Those that fall short are the last."""
+
+    samples: int
+    chains: int
+
+    @property
+    def length(self) -> int:
+        return -(-self.samples // self.chains)
+
+    @property
+    def full_chains(self) -> int:
+        return self.samples - self.chains * (self.length - 1)
+
+    def rows(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The samples in one dimension, chain by chain."""
+        if self.full_chains == self.chains:
+            return values.ravel()
+        return np.concatenate([values[: self.full_chains].ravel(), values[self.full_chains :, :-1].ravel()])
+
+    def centre(self, values: NDArray[Any]) -> tuple[float, Floats]:
+        """The mean, and the deviations from it, with zeros where a chain has ended."""
+        # Taking the first value off first leaves a constant series exactly zero.
+        deviations = np.subtract(values, values[0, 0], dtype=np.float64)
+        deviations[self.full_chains :, -1] = 0
+        shift = deviations.sum() / self.samples
+        deviations -= shift
+        deviations[self.full_chains :, -1] = 0
+        return float(values[0, 0] + shift), deviations
+
+    def overlap(self, window: int) -> float:
+        """The share of all pairs of samples that lie in one chain, at most `window` apart."""
+        return (self.samples * (2 * window + 1) - self.chains * window * (window + 1)) / self.samples**2
+
+    def memory(self, values: NDArray[Any]) -> Memory:
+        """Sum the autocorrelations until the noise of another lag outweighs what is left out."""
+        _, deviations = self.centre(values)
+        if self.length == 1 or not deviations.any():
+            return Memory(0.5, 0)
+        for lags in min(DIRECT_LAGS, self.length), self.length:
+            sums = lagged_sums(deviations, lags)
+            taus, windows = np.maximum(np.cumsum(sums[1:]) / sums[0] + 0.5, 0.5 + 1e-9), np.arange(1, lags)
+            decay = WINDOW_FACTOR / np.log((2 * taus + 1) / (2 * taus - 1))
+            enough = np.exp(-windows / decay) < decay / np.sqrt(windows * self.samples)
+            if enough.any():
+                break
+        last = int(enough.argmax()) if enough.any() else lags - 2
+        return Memory(min(float(taus[last] * (1 + self.overlap(last + 1))), self.length / 2), last + 1)
+
+    def long_enough(self, tau: float) -> bool:
+        """Whether the errors can be believed."""
+        independent = self.chains >= MANY_CHAINS or (self.length == 1 and self.chains > 1)
+        return independent or self.samples >= TAUS_NEEDED * tau
+
+    def mean(self, values: NDArray[Any], window: int) -> Mean:
+        """With many chains the error comes from the scatter between them, and `window` is not used."""
+        value, deviations = self.centre(values)
+        if self.chains >= MANY_CHAINS:
+            overlap = self.overlap(self.length - 1)
+            squares, covariance = (
+                np.einsum("ct,ct->", deviations, deviations),
+                (deviations.sum(axis=1) ** 2).sum(),
+            )
+        else:
+            overlap, sums = self.overlap(window), lagged_sums(deviations, window + 1)
+            squares, covariance = sums[0], max(2 * sums.sum() - sums[0], sums[0])
+        if overlap >= 1:
+            return Mean(value, math.nan, 1.0, 0.0)
+        covariance /= 1 - overlap  # Deviations from the sample's own mean are too small by this much.
+        inflation = max(1.0, covariance / squares) if squares else 1.0
+        return Mean(value, math.sqrt(covariance) / self.samples, float(inflation), 1 / overlap - 1)
+
+    def drift(self, values: NDArray[Any], window: int) -> Mean:
+        """The mean by which the chains' first halves exceed their second halves."""
+        half = self.samples // self.chains // 2
+        differences = np.subtract(values[:, :half], values[:, half : 2 * half], dtype=np.float64)
+        return Split(differences.size, self.chains).mean(differences, min(window, half - 1))

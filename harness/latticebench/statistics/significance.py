@@ -1,0 +1,54 @@
+"""P-values that stay valid for rare events, skewed statistics and correlated samples."""
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import stdtr
+
+from latticebench.statistics.autocorrelation import Floats, Mean
+
+
+def student(mean: Mean) -> float:
+    """Two-sided, for a symmetric statistic whose true mean is zero."""
+    if not (mean.value and mean.freedom):
+        return 1.0
+    return float(2 * stdtr(mean.freedom, -abs(mean.value) / mean.error)) if mean.error else 0.0
+
+
+def rate(deviations: Floats, probabilities: Floats, excess: float) -> float:
+    """Cramer's rate function: n draws average `excess` > 0 or more with a chance near exp(-n rate)."""
+    top = deviations.max()
+    if excess >= top:
+        return math.inf
+
+    def weights(tilt: float) -> Floats:
+        return probabilities * np.exp(tilt * (deviations - top))
+
+    def shortfall(tilt: float) -> float:
+        return float(np.average(deviations, weights=weights(tilt))) - excess
+
+    high = 1 / top
+    while shortfall(high) < 0:
+        high *= 4
+    tilt = brentq(shortfall, 0, high, xtol=1e-300, rtol=1e-6) if shortfall(0) < 0 else 0.0
+    return max(0.0, tilt * (excess - top) - math.log(weights(tilt).sum()))
+
+
+def likelihood_ratio(values: Floats, probabilities: Floats, observed: Mean, samples: int) -> float:
+    """Two-sided, for the mean of a statistic whose exact distribution is known.
+
+    The exact distribution supplies the shape of the tail, and the data only the number of effective
+    samples. One smallest step of the statistic is forgiven, which makes it safe on a discrete one.
+    """
+    effective = samples / observed.inflation
+    deviations = values - probabilities @ values
+    difference = observed.value - probabilities @ values
+    rounding = 1e-12 * np.abs(values).max()
+    steps = np.abs(values - values[probabilities.argmax()])
+    steps = steps[steps > rounding]
+    excess = abs(difference) - rounding - (steps.min() / effective if steps.size else 0)
+    if excess <= 0:
+        return 1.0
+    score = math.sqrt(2 * effective * rate(np.sign(difference) * deviations, probabilities, excess))
+    return float(2 * stdtr(observed.freedom, -score))
