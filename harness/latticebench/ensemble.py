@@ -116,9 +116,9 @@ class EnsembleWriter:
         """Store packed[chain, record] as the chains' records from `first` on."""
         chains, count, size = packed.shape
         arrays = self.arrays[point]
-        if first == 0 and self.file is None:
+        if "configurations" not in arrays and self.file is None:
             arrays["configurations"] = np.empty((self.samples, size), np.uint8)
-        elif first == 0:
+        elif "configurations" not in arrays:
             arrays.create_dataset("configurations", (self.samples, size), np.uint8)
         target = arrays["configurations"]
         shorter, longer_chains = divmod(self.samples, chains)

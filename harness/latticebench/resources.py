@@ -15,7 +15,7 @@ def require(needs: Needs, out: Path | None) -> None:
         existing = next(folder for folder in (out.resolve(), *out.resolve().parents) if folder.exists())
         if needs.disk > (free := shutil.disk_usage(existing).free):
             raise InputError(
-                f"this job needs about {decimal(needs.disk)} of disk space, and {existing} has {decimal(free)}. "
+                f"this job needs about {decimal(needs.disk)} of disk space, and {decimal(free)} is free. "
                 "Ask for fewer samples or smaller lattices, or keep no configurations."
             )
     if needs.memory > (free := psutil.virtual_memory().available):

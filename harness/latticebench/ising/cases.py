@@ -16,7 +16,6 @@ from latticebench.ising.driver import Driver
 from latticebench.ising.exact import check_sample
 from latticebench.ising.layout import Layout
 from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising, count_unlike
-from latticebench.ising.observables import estimate
 from latticebench.ising.sampling import Sampling
 from latticebench.ising.start import random_start
 
@@ -149,13 +148,7 @@ def identical(level: str, algorithms: tuple[str, ...], trial: Trial) -> Check:
 
 
 def agrees(models: list[Ising], sampling: Sampling, alarm: float) -> Check:
-    checks = [
-        check
-        for sample in sampling.run(models)
-        for check in check_sample(
-            sample, estimate(sample.model, sample.split, sample.unlike, sample.up), alarm / len(models)
-        )
-    ]
+    checks = [check for sample in sampling.run(models) for check in check_sample(sample, alarm / len(models))]
     status = overall(checks)
     tested = [check for check in checks if check.status == status]
     worst = min(tested, key=lambda check: 2 if check.p_value is None else check.p_value)

@@ -7,7 +7,7 @@ import numpy as np
 from latticebench.checks import Check, Status
 from latticebench.ising import enumeration, kaufman
 from latticebench.ising.model import Ising
-from latticebench.ising.observables import Estimates, Expansion, heat_factor
+from latticebench.ising.observables import Expansion, heat_factor
 from latticebench.ising.sampling import Sample
 from latticebench.notation import with_error
 from latticebench.statistics.autocorrelation import Floats
@@ -48,13 +48,13 @@ def exact_values(model: Ising) -> dict[str, float]:
     return {"energy": float(model.energy(mean)), "specific_heat": heat_factor(model) * variance}
 
 
-def check_equilibrium(sample: Sample, estimates: Estimates, alarm: float) -> Check:
-    name, split = f"equilibrium, {sample.model}", sample.split
+def check_equilibrium(sample: Sample, alarm: float) -> Check:
+    name, split, estimates = f"equilibrium, {sample.model}", sample.split, sample.estimates
     if not sample.schedule.settled:
         detail = "tuning reached its work limit: use --algorithm auto, or raise --tuning-limit"
         return Check(name, Status.INCONCLUSIVE, detail)
     if not split.long_enough(estimates.tau):
-        detail = f"{split.samples} samples are too few for tau_int = {estimates.tau:.3g}: take more, or more chains"
+        detail = f"{split.samples} samples are too few for tau_int = {estimates.tau:.3g}"
         return Check(name, Status.INCONCLUSIVE, detail)
     if split.samples >= 2 * split.chains:
         absolute = np.abs(sample.model.magnetization(sample.up))
@@ -66,11 +66,11 @@ def check_equilibrium(sample: Sample, estimates: Estimates, alarm: float) -> Che
     return Check(name, Status.PASS)
 
 
-def check_sample(sample: Sample, estimates: Estimates, alarm: float) -> list[Check]:
+def check_sample(sample: Sample, alarm: float) -> list[Check]:
     """Every check of one point. A correct sampler trips any of them with a chance below `alarm`."""
     alarm /= TESTS_A_POINT
-    model, split = sample.model, sample.split
-    checks = [check_equilibrium(sample, estimates, alarm)]
+    model, split, estimates = sample.model, sample.split, sample.estimates
+    checks = [check_equilibrium(sample, alarm)]
     if (exact := solve(model)) is None:
         reason = "Kaufman's solution needs too much precision on a frustrated lattice this large and cold"
         return [*checks, Check(f"energy and specific_heat, {model}", Status.UNSUPPORTED, reason)]
@@ -80,6 +80,8 @@ def check_sample(sample: Sample, estimates: Estimates, alarm: float) -> list[Che
         detail = f"{with_error(*estimates.values[name])} against {expected:.8g} from {exact.source}"
         if believable:
             observed = split.mean(term, estimates.window)
+            # A series that happened to miss its rare slow changes understates its own memory.
+            observed = observed._replace(inflation=max(observed.inflation, 2 * estimates.tau))
             p_value = likelihood_ratio(exact.terms[name], exact.probabilities, observed, split.samples)
             checks.append(
                 Check(f"{name}, {model}", Status.PASS if p_value >= alarm else Status.FAIL, detail, p_value)

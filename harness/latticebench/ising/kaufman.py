@@ -112,12 +112,11 @@ def moments(model: Ising) -> tuple[float, float]:
 def distribution(model: Ising) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Values of U and their probabilities, by Fourier inversion of P round a circle.
 
-    U is even. Where it ranges over more than 256 values, a regular selection stands for them.
+    U is even. Where it ranges over more than 512 values, 256 evenly spaced ones stand for them.
     """
     mean, variance = _moments(model)
     reach = 12 * math.sqrt(variance) + 48
-    levels = min(256, 2 * math.ceil(reach / 2))
-    spacing = max(2, 2 * reach / levels)
+    levels, spacing = (2 * math.ceil(reach / 2), 2.0) if reach <= 512 else (256, reach / 128)
     first = 2 * round(mean / 2) - spacing * levels / 2
     angles = 2 * np.pi * np.arange(levels // 2 + 1) / (levels * spacing)
     probabilities = np.fft.irfft(np.exp(cumulant_function(model, -1j * angles) + 1j * angles * first), levels)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -13,18 +14,21 @@ from latticebench.ising.contract import Batch, Point, Sampler, Update
 from latticebench.ising.driver import BYTES_PER_CALL, Driver, bytes_per_record
 from latticebench.ising.layout import Layout
 from latticebench.ising.model import Ising
+from latticebench.ising.observables import Estimates, estimate
 from latticebench.ising.start import default_start
 from latticebench.ising.strategy import choose_chains, choose_update
-from latticebench.ising.tuning import Schedule, lags_needed, tune
+from latticebench.ising.tuning import Schedule, lags_needed, thinning, tune
 from latticebench.progress import Progress
 from latticebench.statistics.autocorrelation import Split
 
 # A batch is as many points as stay within both of these. How points are batched changes no bit.
 SITES_IN_A_BATCH = 2**28
 SAMPLES_IN_A_BATCH = 2**22
+RETRIES = 4
 
 Sink = Callable[[int, int, NDArray[np.uint8]], None]
-"""Takes a point's number, the number of a record, and packed[chain, record] from that record on."""
+"""Takes a point's number, the number of a record, and packed[chain, record] from that record on.
+A point that is run again starts again from record 0."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,10 @@ class Sample:
     split: Split
     unlike: NDArray[Any]
     up: NDArray[Any]
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return estimate(self.model, self.split, self.unlike, self.up)
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ class Sampling:
                 )
                 for model in same_shape
             ]
-            kept = self.samples + self._pilot_size(chains)
+            kept = self.samples + self._pilot_size(layout)
             size = max(
                 1, min(SITES_IN_A_BATCH // (32 * layout.groups * layout.words), SAMPLES_IN_A_BATCH // kept)
             )
@@ -78,7 +86,7 @@ class Sampling:
         start = 8 * points * layout.groups * layout.words + 40 * layout.chains * (
             layout.rows + layout.columns
         )
-        series = (16 * points + 64) * self.samples + 64 * points * self._pilot_size(layout.chains)
+        series = (16 * points + 64) * self.samples + 64 * points * self._pilot_size(layout)
         block = 3 * max(BYTES_PER_CALL, bytes_per_record(batch, configurations))
         return self.sampler.memory(batch, self.threads) + start + series + block
 
@@ -95,14 +103,28 @@ class Sampling:
             driver, schedules = self._equilibrate(batch, split)
             self.progress.begin(f"Sampling {title}", split.length)
             unlike, up = self._record(driver, split, schedules, sink, first)
-            del driver  # Frees the chains, which may be on a device, before the next batch opens.
+            del driver  # Frees the chains, which may be on a device, before any others open.
             for p, point in enumerate(batch.points):
-                yield Sample(point.model, point.update, schedules[p], split, unlike[p], up[p])
+                sample = Sample(point.model, point.update, schedules[p], split, unlike[p], up[p])
+                yield self._thin_further(sample, Batch(batch.layout, (point,)), sink, first + p)
             first = last
 
-    def _pilot_size(self, chains: int) -> int:
+    def _thin_further(self, sample: Sample, batch: Batch, sink: Sink | None, number: int) -> Sample:
+        """Where the pilot missed a rare slow change, run the same chains again with twice the thinning."""
+        for _ in range(RETRIES if self.thin is None and sample.schedule.settled else 0):
+            if sample.estimates.tau <= 1:
+                break
+            self.progress.begin(f"Thinning {sample.model} further", sample.split.length)
+            schedule = replace(sample.schedule, thin=thinning(batch.points[0], 2 * sample.schedule.thin))
+            driver = self._open(batch)
+            driver.advance(np.array([schedule.burn_in]))
+            (unlike,), (up,) = self._record(driver, sample.split, [schedule], sink, number)
+            sample = replace(sample, schedule=schedule, unlike=unlike, up=up)
+        return sample
+
+    def _pilot_size(self, layout: Layout) -> int:
         tuned = self.thin is None or self.burn_in is None
-        return tuned * 12 * chains * lags_needed(Split(self.samples, chains))
+        return tuned * 12 * layout.chains * lags_needed(layout.sites, Split(self.samples, layout.chains))
 
     def _open(self, batch: Batch) -> Driver:
         start = np.stack([self.start(batch.layout, point) for point in batch.points])

@@ -28,15 +28,19 @@ class Schedule:
     settled: bool = True
 
 
-def lags_needed(split: Split) -> int:
-    """How many decorrelation lags each chain of the pilot must span."""
-    return max(12, -(-min(max(split.samples // 16, 128), 512) // split.chains))
+def lags_needed(sites: int, split: Split) -> int:
+    """How many decorrelation lags each chain of the pilot must span.
+
+    Small lattices get more: they are cheap, and their slowest changes are rare ones.
+    """
+    in_all = max(128, min(split.samples // 16, 512), min(2**18 // sites, 2048))
+    return max(12, -(-in_all // split.chains))
 
 
 def default_limit(point: Point, split: Split) -> int:
     """The most steps of a pilot. The lower bound is ample for `auto` on any lattice."""
     steps = SITE_UPDATE_LIMIT // (point.model.sites * max(split.chains, 32) * point.update.moves)
-    return max(min(steps, 2**22), 128 * lags_needed(split))
+    return max(min(steps, 2**22), 128 * lags_needed(point.model.sites, split))
 
 
 def watches_staggered(point: Point) -> bool:
@@ -82,8 +86,10 @@ def thinning(point: Point, steps: float) -> int:
 
 def tune(driver: Driver, split: Split, limit: int | None) -> list[Schedule]:
     """Leaves each point's chains at the end of its burn-in."""
-    batch, needed = driver.batch, lags_needed(split)
+    batch, needed = driver.batch, lags_needed(driver.batch.layout.sites, split)
     limits = [limit or default_limit(point, split) for point in batch.points]
+    # Room for the noise in the pilot's lag, and in the ess that a short run will report.
+    margin = 1 + 3 / math.sqrt(needed * split.chains) + min(500 / split.samples, 1)
     configurations = any(map(watches_staggered, batch.points))
     found: dict[int, Schedule] = {}
     history: list[NDArray[np.int64]] = []
@@ -103,7 +109,6 @@ def tune(driver: Driver, split: Split, limit: int | None) -> list[Schedule]:
         for p in active:
             lag = max(forgetting_lag(series, most) for series in recent[p])
             if lag <= most:
-                margin = 1 + 3 / math.sqrt(needed * split.chains)  # For the noise in the lag.
                 found[p] = Schedule(int(driver.done[p]), thinning(batch.points[p], lag * spacing * margin))
         if most >= 6:
             whole, spacing = whole[..., (whole.shape[-1] - 1) % 2 :: 2], 2 * spacing

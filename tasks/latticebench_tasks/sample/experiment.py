@@ -11,7 +11,7 @@ from latticebench import bits
 from latticebench.checks import FALSE_ALARM_RATE
 from latticebench.experiment import Context, Experiment, Needs, Outcome
 from latticebench.ising import SAMPLE, sampling
-from latticebench.ising.observables import NAMES, Estimates, estimate
+from latticebench.ising.observables import NAMES
 from latticebench_tasks.sample.parameters import SampleParameters
 
 if TYPE_CHECKING:
@@ -58,11 +58,11 @@ def series(sample: sampling.Sample) -> dict[str, Any]:
     }
 
 
-def columns(estimates: Estimates, samples: int, exact: dict[str, float]) -> dict[str, float]:
-    row = {}
+def columns(sample: sampling.Sample, exact: dict[str, float]) -> dict[str, float]:
+    row, estimates = {}, sample.estimates
     for name in NAMES:
         row[name], row[f"{name}_err"] = estimates.values[name]
-    row |= {"tau_int": estimates.tau, "ess": samples / (2 * estimates.tau)}
+    row |= {"tau_int": estimates.tau, "ess": sample.split.samples / (2 * estimates.tau)}
     return row | {f"{name}_exact": exact.get(name, math.nan) for name in NAMES}
 
 
@@ -94,10 +94,9 @@ class Sample(Experiment):
             sink = None if params.no_configurations else writer.add_configurations
             for number, sample in enumerate(plan(params, context).run(models, sink)):
                 writer.add_series(number, describe(sample), **series(sample))
-                estimates = estimate(sample.model, sample.split, sample.unlike, sample.up)
-                checks += check_sample(sample, estimates, FALSE_ALARM_RATE / len(models))
-                rows.append(describe(sample) | columns(estimates, params.samples, exact_values(sample.model)))
-        metrics = estimates.values if len(models) == 1 else {}
+                checks += check_sample(sample, FALSE_ALARM_RATE / len(models))
+                rows.append(describe(sample) | columns(sample, exact_values(sample.model)))
+        metrics = sample.estimates.values if len(models) == 1 else {}
         return Outcome({"observables": pd.DataFrame(rows)}, checks, metrics, writer.ensemble())
 
     def draw(self, result: "Result") -> dict[str, "Figure"]:

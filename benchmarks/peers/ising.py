@@ -1,0 +1,122 @@
+"""Ising sampling beside mcising: python benchmarks/peers/ising.py
+
+Ours is the whole public call, with its tuning, burn-in, errors and exact checks. The peer's is only
+its compiled inner loop, already in equilibrium. The two are timed in turn, and medians are compared.
+"""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from mcising._core import IsingSimulation
+
+import latticebench
+from latticebench import provenance
+from latticebench.checks import Status
+from latticebench.cli.display import print_table
+from latticebench.ising.model import CRITICAL_TEMPERATURE
+from latticebench.statistics.autocorrelation import Split
+
+REPEATS = 5
+SAMPLES = 100_000
+
+Rate = Callable[[int], float]
+
+
+def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    began = time.perf_counter()
+    return call(), time.perf_counter() - began
+
+
+def ours(seed: int, threads: int = 1, **params: Any) -> tuple[Any, float]:
+    """The row of observables, and the seconds taken. A run that fails its checks has no speed."""
+    result, seconds = timed(
+        lambda: latticebench.run("sample", backend="numba", seed=seed, threads=threads, **params)
+    )
+    if result.status != Status.PASS:
+        raise SystemExit(f"{params}: {[check for check in result.checks if check.status != Status.PASS]}")
+    return result.tables["observables"].iloc[0], seconds
+
+
+def our_sweeps(size: int, chains: int, seed: int, threads: int = 1) -> float:
+    """Updates/ns, at a temperature where Metropolis alone equilibrates on every size."""
+    samples = max(4 * 10**9 // (100 * size**2), 200)
+    row, seconds = ours(
+        seed,
+        threads,
+        size=size,
+        temperature=2.6,
+        algorithm="metropolis",
+        chains=chains,
+        samples=samples // chains * chains,
+        thin=100,
+        burn_in=1000,
+    )
+    return (row.burn_in * row.chains + row.thin * row.samples) * size**2 / seconds / 1e9
+
+
+def peer_sweeps(size: int, seed: int) -> float:
+    simulation, sweeps = IsingSimulation(size, 1, 0, 0, 0, seed), 10**8 // size**2
+    simulation.sweep(sweeps // 2, temperature=2.6)
+    return sweeps * size**2 / timed(lambda: simulation.sweep(sweeps, temperature=2.6))[1] / 1e9
+
+
+def our_samples(seed: int, threads: int = 1, samples: int = SAMPLES) -> float:
+    row, seconds = ours(seed, threads, size=64, temperature=CRITICAL_TEMPERATURE, samples=samples)
+    return row.ess / seconds
+
+
+def peer_samples(interval: int, seed: int) -> float:
+    simulation, count = IsingSimulation(64, 1, 0, 0, 0, seed, "wolff"), 60_000 // interval
+    simulation.sweep(3000, temperature=CRITICAL_TEMPERATURE)
+    run, seconds = timed(
+        lambda: simulation.production_sweeps(
+            count, interval, temperature=CRITICAL_TEMPERATURE, store_configs=False
+        )
+    )
+    series = np.asarray(run["energies"]), np.abs(run["magnetizations"])
+    return count / (2 * max(Split(count, 1).memory(values[None]).tau for values in series)) / seconds
+
+
+def compare(work: str, target: float, first: Rate, *rivals: Rate) -> list[str]:
+    """With several rivals, the fastest counts."""
+    rounds = [[rate(seed) for rate in (first, *rivals)] for seed in range(REPEATS)]
+    own, *others = map(statistics.median, zip(*rounds, strict=True))
+    form = ",.0f" if own > 1000 else ".3g"
+    return [work, format(own, form), format(max(others), form), f"{own / max(others):.2f}", f"{target:g}"]
+
+
+def main() -> None:
+    ours(0, size=8, temperature=2.3)  # Compiles.
+    print(f"{provenance.machine()['processor']}; numba {version('numba')}, mcising {version('mcising')}\n")
+    wolff = [partial(peer_samples, interval) for interval in (1, 2, 4)]
+    sweeps = [*((size, 256, 30) for size in (20, 32, 50, 64, 128)), (1024, 1, 20)]
+    rows = [
+        compare(
+            f"Updates/ns, L = {size}, chains = {chains}",
+            target,
+            partial(our_sweeps, size, chains),
+            partial(peer_sweeps, size),
+        )
+        for size, chains, target in sweeps
+    ]
+    rows += [
+        compare(f"Independent samples/s, L = 64, {n:,} samples", 10, partial(our_samples, samples=n), *wolff)
+        for n in (SAMPLES, 10_000)
+    ]
+    print_table(["One thread", "latticebench", "mcising", "ratio", "target"], rows)
+    large: dict[str, Callable[..., float]] = {
+        "Updates/ns, L = 128, chains = 256": partial(our_sweeps, 128, 256),
+        "Updates/ns, L = 1024, chains = 1": partial(our_sweeps, 1024, 1),
+        "Independent samples/s, L = 64": our_samples,
+    }
+    rows = [compare(work, 1.7, partial(rate, threads=2), rate) for work, rate in large.items()]
+    print_table(["Threads", "two", "one", "ratio", "target"], rows)
+
+
+if __name__ == "__main__":
+    main()
