@@ -107,7 +107,7 @@ def wake(grid: Grid, pending: NDArray[np.uint8], row: int, segment: int) -> None
     pending[row, segment] = 1
     pending[row, segment - 1] = pending[row, segment + 1 - segments] = 1
     pending[row - 1, segment] = pending[row + 1 - height, segment] = 1
-    if (row == 0 or row == height - 2) and grid.tall_strips * grid.width < 32:
+    if grid.uneven and (row == 0 or row == height - 2):
         pending[height - 2 - row, segment] = 1
 
 

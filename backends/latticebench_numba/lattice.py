@@ -27,13 +27,14 @@ class Grid(NamedTuple):
     width: int
     tall_strips: int
     tall_lanes: int
+    uneven: int  # 1 if some strips are a row short.
     pitch: int
 
     @classmethod
     def of(cls, layout: Layout) -> Self:
         pitch = (layout.columns // SIZE + 4) * SIZE
         shape = layout.rows, layout.columns, layout.height, layout.width
-        return cls(*map(int, (*shape, layout.tall_strips, layout.tall_lanes, pitch)))
+        return cls(*map(int, (*shape, layout.tall_strips, layout.tall_lanes, layout.uneven, pitch)))
 
 
 def aligned_zeros(*shape: int) -> NDArray[Any]:
@@ -88,14 +89,16 @@ def above(words: Words, grid: Grid, row: int, index: int, stride: int) -> Vector
     if row > 0:
         return fetch(words, index - grid.pitch, stride)
     last = index + (grid.height - 1) * grid.pitch
-    ends = select(grid.tall_lanes, fetch(words, last, stride), fetch(words, last - grid.pitch, stride))
+    ends = fetch(words, last, stride)
+    if grid.uneven:
+        ends = select(grid.tall_lanes, ends, fetch(words, last - grid.pitch, stride))
     return rotate_right(ends, -grid.width)
 
 
 @inline
 def below(words: Words, grid: Grid, row: int, index: int, stride: int) -> Vector:
     """The lower neighbours of the vector at `index`."""
-    if row < grid.height - 2:
+    if row < grid.height - 1 - grid.uneven:
         return fetch(words, index + grid.pitch, stride)
     next_strip = rotate_right(fetch(words, index - row * grid.pitch, stride), grid.width)
     if row == grid.height - 1:

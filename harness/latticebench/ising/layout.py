@@ -73,6 +73,10 @@ class Layout:
         return self.rows - self.strips * (self.height - 1)
 
     @property
+    def uneven(self) -> bool:
+        return self.tall_strips < self.strips
+
+    @property
     def tall_lanes(self) -> int:
         """The bits of the last row of words that hold spins."""
         return 2 ** (self.tall_strips * self.width) - 1
@@ -88,7 +92,7 @@ class Layout:
 
     def phases(self) -> list[Phase]:
         """The order of a sweep. Where a checkerboard does not close, the seam has phases of its own."""
-        seam_row = int(self.height % 2 or self.tall_strips < self.strips)
+        seam_row = int(self.height % 2 or self.uneven)
         even_columns = self.columns - self.columns % 2
         return [
             Phase(top, bottom, left, right, colour)

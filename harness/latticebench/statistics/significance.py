@@ -26,7 +26,8 @@ def rate(deviations: Floats, probabilities: Floats, excess: float) -> float:
         return probabilities * np.exp(tilt * (deviations - top))
 
     def shortfall(tilt: float) -> float:
-        return float(np.average(deviations, weights=weights(tilt))) - excess
+        tilted = weights(tilt)
+        return float(tilted @ deviations / tilted.sum()) - excess
 
     high = 1 / top
     while shortfall(high) < 0:
