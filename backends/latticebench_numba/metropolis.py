@@ -13,7 +13,7 @@ from latticebench_numba.jit import compiled, inline
 from latticebench_numba.lattice import Grid, Words, above, below, fetch, offset, used_lanes, wrap
 from latticebench_numba.philox import Move
 from latticebench_numba.simd import SIZE, leading, load, ramp, shuffle, store
-from latticebench_numba.team import Team, meet, share
+from latticebench_numba.team import Team, arrive, share, wait
 
 SWEEP = int(Purpose.SWEEP)
 LISTED_WORDS = 512
@@ -62,24 +62,39 @@ def flip_row(spins: Words, grid: Grid, row: int, first: int, count: int, work: W
 
 
 @compiled
+def update_rows(
+    spins: Words, grid: Grid, phase: NDArray[np.int32], move: Move, work: Words, top: int, bottom: int
+) -> None:
+    top, bottom = max(phase[0], top), min(phase[1], bottom)
+    while top < bottom:
+        end = top
+        listed = 0
+        while end < bottom and listed < LISTED_WORDS:
+            first, count = span(phase, end)
+            list_row(spins, grid, move, end, first, count, work, listed)
+            listed += count
+            end += 1
+        decide(move, SWEEP, work, listed, None)
+        listed = 0
+        for row in range(top, end):
+            first, count = span(phase, row)
+            flip_row(spins, grid, row, first, count, work, listed)
+            listed += count
+        top = end
+
+
+@inline
 def sweep(spins: Words, grid: Grid, phases: NDArray[np.int32], move: Move, work: Words, team: Team) -> None:
-    own_top, own_bottom = share(team, grid.height)
+    top, bottom = share(team, grid.height)
+    # Teammates wait only for the rows at each other's edges, so those go first.
+    inner_top = top + 1
+    inner_bottom = max(inner_top, bottom - 1 - grid.uneven)
     for p in range(len(phases)):
-        phase = phases[p]
-        top, bottom = max(phase[0], own_top), min(phase[1], own_bottom)
-        while top < bottom:
-            end = top
-            listed = 0
-            while end < bottom and listed < LISTED_WORDS:
-                first, count = span(phase, end)
-                list_row(spins, grid, move, end, first, count, work, listed)
-                listed += count
-                end += 1
-            decide(move, SWEEP, work, listed, None)
-            listed = 0
-            for row in range(top, end):
-                first, count = span(phase, row)
-                flip_row(spins, grid, row, first, count, work, listed)
-                listed += count
-            top = end
-        meet(team)
+        if team.size == 1:
+            update_rows(spins, grid, phases[p], move, work, top, bottom)
+        else:
+            update_rows(spins, grid, phases[p], move, work, top, inner_top)
+            update_rows(spins, grid, phases[p], move, work, inner_bottom, bottom)
+            everyone = arrive(team)
+            update_rows(spins, grid, phases[p], move, work, inner_top, inner_bottom)
+            wait(team, everyone)

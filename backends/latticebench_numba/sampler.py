@@ -71,6 +71,7 @@ def run_group(
                     spins, grid, Move(plan.key0, plan.key1, group, number, plan), space.clusters, slots
                 )
                 number += 1
+        meet(team)
         measure.count(spins, grid, space.tallies, space.counts, team)
         for slot in range(slots):
             if team.size == 1:

@@ -46,12 +46,21 @@ def share(team: Team, count: int) -> tuple[int, int]:
 
 
 @inline
+def arrive(team: Team) -> int:
+    """Returns the count of arrivals at which the whole team will have got this far."""
+    return (fetch_add(team.arrivals, 0, 1) // team.size + 1) * team.size
+
+
+@inline
+def wait(team: Team, everyone: int) -> None:
+    spins = 0
+    while observe(team.arrivals) < everyone:
+        spins += 1
+        if spins > SPINS_BEFORE_YIELD:
+            yield_core()
+
+
+@inline
 def meet(team: Team) -> None:
-    """Wait for the whole team."""
     if team.size > 1:
-        everyone = (fetch_add(team.arrivals, 0, 1) // team.size + 1) * team.size
-        spins = 0
-        while observe(team.arrivals) < everyone:
-            spins += 1
-            if spins > SPINS_BEFORE_YIELD:
-                yield_core()
+        wait(team, arrive(team))
