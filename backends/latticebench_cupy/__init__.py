@@ -1,0 +1,19 @@
+"""The GPU backend: CUDA source, compiled and launched through CuPy."""
+
+from latticebench import Backend, hookimpl
+from latticebench.ising import SAMPLE
+from latticebench_cupy.probe import environment, unavailable
+
+
+@hookimpl
+def latticebench_backends() -> list[Backend]:
+    return [
+        Backend(
+            "cupy",
+            {SAMPLE: "latticebench_cupy.sampler:SAMPLER"},
+            "Bit-packed CUDA kernels, on an NVIDIA GPU.",
+            follows_stream=True,
+            unavailable=unavailable,
+            environment=environment,
+        )
+    ]

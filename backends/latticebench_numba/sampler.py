@@ -1,6 +1,5 @@
 """The Numba `ising-sample` kernel: threads take groups of chains from a queue and run each to the end."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from latticebench_numba.jit import compiled, kernel
 from latticebench_numba.lattice import Grid, Words, aligned_zeros
 from latticebench_numba.philox import Move
 from latticebench_numba.simd import SIZE
-from latticebench_numba.team import Team, fetch_add, meet
+from latticebench_numba.team import Team, fetch_add, meet, run_all_or_none
 
 WOLFF, SWENDSEN_WANG = int(Cluster.WOLFF), int(Cluster.SWENDSEN_WANG)
 WORDS_WORTH_A_THREAD = 2**17
@@ -144,8 +143,7 @@ class NumbaChains:
             run(0)
         else:
             run(0, order[:0])  # An empty queue, so that any compiling happens where Ctrl-C can stop it.
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(run, range(threads)))
+            run_all_or_none(run, threads)
         return records
 
     def _divide(self, costs: NDArray[np.float64]) -> tuple[int, bool]:

@@ -5,6 +5,8 @@ aborts after a fork, and another when two threads call it at once.
 """
 
 import os
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +29,19 @@ def fetch_add(builder: Any, data: Any, index: Any, amount: Any) -> Any:
 @primitive(types.int64, None)
 def observe(builder: Any, data: Any) -> Any:
     return builder.load_atomic(data, "acquire", 8)
+
+
+def run_all_or_none(run: Callable[[int], None], threads: int) -> None:
+    """Call run(rank) in each thread. If starting one is interrupted none runs, as a team would wait for ever."""
+    complete: Future[bool] = Future()
+    with ThreadPoolExecutor(threads) as pool:
+        started = []
+        try:
+            started = [pool.submit(lambda rank: complete.result() and run(rank), n) for n in range(threads)]
+        finally:
+            complete.set_result(bool(started))
+        for future in started:
+            future.result()
 
 
 class Team(NamedTuple):

@@ -115,4 +115,7 @@ class Sampler(ABC):
 
     @abstractmethod
     def memory(self, batch: Batch, threads: int) -> int:
-        """About how many bytes of host memory the open chains need."""
+        """About how many bytes of host memory the open chains need.
+
+        Called before any work. A backend with memory of its own raises `InputError` if they cannot fit.
+        """

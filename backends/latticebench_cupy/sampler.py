@@ -1,0 +1,115 @@
+"""The CuPy `ising-sample` kernel. Spins stay on the device, and only records come back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+from rich.filesize import decimal
+
+from latticebench import InputError, bits
+from latticebench.ising.contract import Batch, Records, Sampler
+from latticebench.ising.driver import BYTES_PER_CALL, bytes_per_record
+from latticebench.ising.layout import Layout
+from latticebench.ising.plans import Plans, phase_table
+from latticebench_cupy.launches import Launches
+from latticebench_cupy.source import JOB, OPTIONS, source
+
+CLUSTER_STAGES = 4
+ADVICE = "Ask for fewer chains or smaller lattices, or use --backend numba."
+
+
+def label_type(layout: Layout) -> np.dtype[Any]:
+    """Wide enough for every site's number, and for one more value."""
+    return np.dtype(np.uint32 if layout.sites < 2**32 else np.uint64)
+
+
+def label_count(batch: Batch) -> int:
+    clusters = any(point.update.cluster for point in batch.points)
+    return clusters * len(batch.points) * batch.layout.chains * batch.layout.sites
+
+
+def spin_bytes(batch: Batch) -> int:
+    return 4 * len(batch.points) * batch.layout.groups * batch.layout.words
+
+
+@cache
+def kernel(name: str, label_bits: int) -> Any:
+    return cupy.RawModule(code=source(label_bits), options=OPTIONS).get_function(name)
+
+
+@contextmanager
+def device_memory() -> Iterator[None]:
+    try:
+        yield
+    except cupy.cuda.memory.OutOfMemoryError as error:
+        raise InputError(f"the GPU ran out of memory. {error} {ADVICE}") from error
+
+
+class CupyChains:
+    def __init__(self, batch: Batch, start: NDArray[np.uint32]) -> None:
+        self.batch, self.plans = batch, Plans(batch)
+        self.launches = Launches.choose(batch, cupy.cuda.Device().attributes["MultiProcessorCount"])
+        with device_memory():
+            self.spins = cupy.asarray(start, order="C")
+            self.phases = cupy.asarray(phase_table(batch.layout))
+            self.labels = cupy.empty(label_count(batch), label_type(batch.layout))
+
+    def record(
+        self, done: NDArray[np.int64], thin: NDArray[np.int64], count: int, configurations: bool
+    ) -> Records:
+        layout, launches = self.batch.layout, self.launches
+        shape, size = (len(thin), layout.chains, count), configurations * bits.packed_size(layout.sites)
+        table = self.plans.at(done, thin)
+        with device_memory():
+            plans = cupy.asarray(table.view(np.uint64).reshape(len(table), -1))
+            out = cupy.zeros(shape, np.int64), cupy.zeros(shape, np.int64), cupy.empty((*shape, size), np.uint8)
+        job, sweep_job = (self._job(count, size, blocks) for blocks in (launches.blocks, launches.sweep_blocks))
+        if launches.resident:
+            self._launch("run_groups", job, plans, self.phases, self.labels, *out)
+        else:
+            for record in map(np.uint64, range(count)):
+                for step in map(np.uint64, range(thin.max())):
+                    stepping = table[thin > int(step)]
+                    for sweep in map(np.uint32, range(stepping["sweeps"].max())):
+                        for phase in map(np.uint32, range(self.phases.shape[0])):
+                            self._launch("sweep_phase", sweep_job, plans, self.phases, record, step, sweep, phase)
+                    for stage in map(np.uint32, range(CLUSTER_STAGES * stepping["cluster"].any())):
+                        self._launch("cluster_stage", job, plans, self.labels, record, step, stage)
+                self._launch("record_groups", job, *out, record)
+        return Records(*(array.get() for array in out))
+
+    def _job(self, records: int, size: int, blocks: int) -> NDArray[np.void]:
+        """A `JOB`, as the array of one element that CuPy passes by value."""
+        given = {"records": records, "bytes": size, "phases": self.phases.shape[0], "blocks": blocks}
+        given["march"] = self.launches.march
+        fields = (given[name] if name in given else getattr(self.batch.layout, name) for name in JOB.names or ())
+        return np.array([tuple(fields)], JOB)
+
+    def _launch(self, name: str, job: NDArray[np.void], *arguments: Any) -> None:
+        points, groups, _, _ = self.spins.shape
+        grid, block = (points * groups * int(job["blocks"][0]),), (self.launches.threads,)
+        kernel(name, 8 * self.labels.dtype.itemsize)(grid, block, (job, self.spins, *arguments))
+
+
+class CupySampler(Sampler):
+    updates_per_call = 2**38
+
+    def open(self, batch: Batch, start: NDArray[np.uint32], threads: int) -> CupyChains:
+        return CupyChains(batch, start)
+
+    def memory(self, batch: Batch, threads: int) -> int:
+        needed = spin_bytes(batch) + label_count(batch) * label_type(batch.layout).itemsize
+        needed += max(BYTES_PER_CALL, bytes_per_record(batch, True))
+        free = cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()
+        if needed > free:
+            raise InputError(
+                f"this job needs about {decimal(needed)} of GPU memory, and {decimal(free)} is free. {ADVICE}"
+            )
+        return spin_bytes(batch)  # CuPy stages the start in pinned host memory.
+
+
+SAMPLER = CupySampler()

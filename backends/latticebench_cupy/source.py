@@ -1,0 +1,39 @@
+"""The CUDA translation unit and its compiler options. Needs neither CuPy nor a GPU."""
+
+from importlib.resources import files
+
+import numpy as np
+
+from latticebench import stream
+from latticebench.ising.contract import Cluster
+from latticebench.ising.plans import PLAN
+
+# Joined rather than included, so that CuPy's cache sees a change in any of them.
+FILES = ("lattice.cu", "philox.cu", "decisions.cu", "metropolis.cu", "clusters.cu", "measure.cu", "sampler.cu")
+OPTIONS = ("--std=c++17",)
+WARP = 32
+MAX_THREADS = 512
+
+_SHAPE = ("rows", "columns", "height", "width", "tall_strips", "tall_lanes", "groups", "chains")
+JOB = np.dtype(
+    [("records", np.uint64), ("bytes", np.uint64)]
+    + [(name, np.uint32) for name in (*_SHAPE, "uneven", "phases", "blocks", "march")]
+)
+
+
+def source(label_bits: int) -> str:
+    """The kernels, between the constants that they share with Python and checks of the shared structs."""
+    constants = {
+        "MAX_THREADS": MAX_THREADS,
+        "ROUNDS": stream.ROUNDS,
+        **{f"MULTIPLIER{n}": value for n, value in enumerate(stream.MULTIPLIERS)},
+        **{f"KEY_INCREMENT{n}": value for n, value in enumerate(stream.KEY_INCREMENTS)},
+        **{member.name: member.value for member in (*stream.Purpose, *Cluster)},
+    }
+    parts = [f"#define {name} {value}u" for name, value in constants.items()]
+    parts.append(f"typedef unsigned {'long long' if label_bits == 64 else 'int'} Label;")
+    for name in FILES:
+        parts += [f'#line 1 "{name}"', (files("latticebench_cupy") / name).read_text(encoding="utf-8")]
+    for struct, dtype in ("Job", JOB), ("Plan", PLAN):
+        parts.append(f'static_assert(sizeof({struct}) == {dtype.itemsize}, "{struct} differs from its dtype");')
+    return "\n".join(parts)
