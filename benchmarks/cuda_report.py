@@ -39,7 +39,7 @@ def compile_kernels(architecture: str, label_bits: int) -> tuple[bytes, str]:
 
 
 def usage(log: str) -> dict[str, Usage]:
-    pattern = r"entry function '(\w+)'.*?(\d+) bytes stack frame, (\d+) bytes spill stores.*?Used (\d+) registers"
+    pattern = r"entry function '(\w+)'.*?(\d+) bytes stack frame, (\d+) bytes spill.*?Used (\d+) reg"
     return {
         name: Usage(int(registers), int(stack), int(spills))
         for name, stack, spills, registers in re.findall(pattern, log, re.DOTALL)

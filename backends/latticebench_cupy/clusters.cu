@@ -24,7 +24,7 @@ INLINE void for_each_spin(const Job& job, const Group& group, Label* labels, u32
 // The satisfied bonds between two words that are kept. `index` is that of the left or upper word.
 INLINE u32 bonds(const Move& move, u32 purpose, u32 index, u32 word, u32 other) {
     const u32 satisfied = ~(word ^ other ^ move.plan->antiparallel);
-    return satisfied ^ under_threshold(move, purpose, index, satisfied, CutThreshold());
+    return satisfied ^ under_threshold(move, purpose, index, satisfied, CutThreshold(), move.plan->planes);
 }
 
 // The root of a site's cluster, and the label found there. Shortens the path on the way. Threads may

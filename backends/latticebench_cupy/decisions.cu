@@ -6,34 +6,38 @@
 // One bit of the threshold of each lane, by whether it has at least one or two unsatisfied bonds.
 struct FlipThreshold {
     u32 some, several;
-    INLINE u32 bit(const u32* plane) const { return select(several, plane[2], select(some, plane[1], plane[0])); }
+    INLINE u32 bit(const Plane plane) const {
+        return select(several, plane.more, select(some, plane.one, plane.none));
+    }
 };
 
 struct CutThreshold {
-    INLINE u32 bit(const u32* plane) const { return plane[3]; }
+    INLINE u32 bit(const Plane plane) const { return plane.cut; }
 };
 
 // Takes four more bits into a comparison that runs from the lowest bit to the highest.
 template <class Threshold>
-INLINE void compare(const Move& move, u32 purpose, u32 index, u32 block, Threshold threshold, u32& less, u32& equal) {
-    const Block random = random_words(move, purpose, index, block);
+INLINE void compare(const Block random, const Plane* planes, Threshold threshold, u32& less, u32& equal) {
 #pragma unroll
     for (int k = 3; k >= 0; k--) {
-        const u32 bit = threshold.bit(move.plan->planes[4 * block + k]), word = random.words[k];
+        const u32 bit = threshold.bit(planes[k]), word = random.words[k];
         less = (bit & ~word) | (less & ~(bit ^ word));
         equal &= ~(bit ^ word);
     }
 }
 
+// `highest` is the plan's first twelve planes, which a caller may keep in registers.
 template <class Threshold>
-INLINE u32 under_threshold(const Move& move, u32 purpose, u32 index, u32 lanes, Threshold threshold) {
+INLINE u32 under_threshold(const Move& move, u32 purpose, u32 index, u32 lanes, Threshold threshold,
+                           const Plane* highest) {
     u32 under = 0, tied = lanes;
 #pragma unroll
-    for (int block = 2; block >= 0; block--) compare(move, purpose, index, block, threshold, under, tied);
+    for (int block = 2; block >= 0; block--)
+        compare(random_words(move, purpose, index, block), highest + 4 * block, threshold, under, tied);
 #pragma unroll 1
     for (u32 block = 3; tied && block < 8; block++) {
         u32 less = 0, equal = tied;
-        compare(move, purpose, index, block, threshold, less, equal);
+        compare(random_words(move, purpose, index, block), move.plan->planes + 4 * block, threshold, less, equal);
         under |= tied & less;
         tied = equal;
     }

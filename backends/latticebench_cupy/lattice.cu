@@ -14,11 +14,16 @@ struct Job {
     u32 march;   // Rows that a thread goes down in a Metropolis phase.
 };
 
+// One bit of each threshold, as all ones or all zeros.
+struct alignas(16) Plane {
+    u32 none, one, more, cut;
+};
+
 // The dtype PLAN of latticebench.ising.plans.
-struct alignas(8) Plan {
+struct Plan {
     u64 move, thin;
     u32 key0, key1, antiparallel, sweeps, cluster, seeds;
-    u32 planes[32][4];
+    Plane planes[32];
 };
 
 struct Phase {

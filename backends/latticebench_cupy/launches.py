@@ -30,7 +30,10 @@ class Launches:
     @classmethod
     def choose(cls, batch: Batch, multiprocessors: int) -> Self:
         layout, groups = batch.layout, len(batch.points) * batch.layout.groups
-        pairs, wanted = ceiling(layout.columns, 2), ceiling(multiprocessors * THREADS_A_MULTIPROCESSOR, groups)
+        pairs, wanted = (
+            ceiling(layout.columns, 2),
+            ceiling(multiprocessors * THREADS_A_MULTIPROCESSOR, groups),
+        )
         cost = max(point.update.cost for point in batch.points)
         if groups >= 4 * multiprocessors or layout.words * cost <= WORDS_IN_A_LAUNCH_TIME:
             bands = max(1, min(layout.height, min(wanted, MAX_THREADS) // pairs))

@@ -6,6 +6,9 @@ INLINE void update_phase(const Job& job, const Group& group, const Move& move, c
     const u32 bands = (phase.bottom - phase.top + job.march - 1) / job.march;
     const u32 antiparallel = move.plan->antiparallel;
     u32* const spins = group.spins;
+    Plane highest[12];
+#pragma unroll
+    for (int k = 0; k < 12; k++) highest[k] = move.plan->planes[k];
     for (u32 item = group.first; item < pairs * bands; item += group.stride) {
         const u32 top = phase.top + item / pairs * job.march, bottom = min(top + job.march, phase.bottom);
         const u32 pair = phase.left + item % pairs * 2;
@@ -19,7 +22,7 @@ INLINE void update_phase(const Job& job, const Group& group, const Move& move, c
             const u32 up = centre ^ above(job, spins, row, index), down = centre ^ below(job, spins, row, index);
             const FlipThreshold threshold = {left | right | up | down,
                                              (left & right) | (up & down) | ((left | right) & (up | down))};
-            spins[index] = word ^ under_threshold(move, SWEEP, index, ~0u, threshold);
+            spins[index] = word ^ under_threshold(move, SWEEP, index, ~0u, threshold, highest);
         }
     }
 }

@@ -33,12 +33,12 @@ def unavailable() -> str | None:
         return f"CuPy is not installed: {_install(min(major, MAJORS[-1]))}."
     for newer in (f"cupy-cuda{built}x" for built in MAJORS if built > major):
         if any(distributions(name=newer)):
-            return f"{newer} needs a newer driver than this, for CUDA {major}: uninstall it, and {_install(major)}."
+            return f"{newer} is too new for a CUDA {major} driver: uninstall it, and {_install(major)}."
     status = driver.cuInit(0)
     if status not in (0, NO_DEVICE):
         return f"the NVIDIA driver did not start (CUDA error {status}): see whether nvidia-smi works."
     if status == NO_DEVICE or not _integer(driver.cuDeviceGetCount):
-        return "no CUDA device was found: see what nvidia-smi lists, and whether CUDA_VISIBLE_DEVICES hides it."
+        return "no CUDA device was found: check what nvidia-smi lists, and CUDA_VISIBLE_DEVICES."
     return None
 
 

@@ -18,6 +18,8 @@ from latticebench.ising.plans import Plans, phase_table
 from latticebench_cupy.launches import Launches
 from latticebench_cupy.source import JOB, OPTIONS, source
 
+Table = NDArray[np.void]
+
 CLUSTER_STAGES = 4
 ADVICE = "Ask for fewer chains or smaller lattices, or use --backend numba."
 
@@ -66,30 +68,41 @@ class CupyChains:
         table = self.plans.at(done, thin)
         with device_memory():
             plans = cupy.asarray(table.view(np.uint64).reshape(len(table), -1))
-            out = cupy.zeros(shape, np.int64), cupy.zeros(shape, np.int64), cupy.empty((*shape, size), np.uint8)
-        job, sweep_job = (self._job(count, size, blocks) for blocks in (launches.blocks, launches.sweep_blocks))
+            out = (
+                cupy.zeros(shape, np.int64),
+                cupy.zeros(shape, np.int64),
+                cupy.empty((*shape, size), np.uint8),
+            )
+        job = self._job(count, size, launches.blocks)
         if launches.resident:
             self._launch("run_groups", job, plans, self.phases, self.labels, *out)
         else:
+            sweep_job = self._job(count, size, launches.sweep_blocks)
             for record in map(np.uint64, range(count)):
-                for step in map(np.uint64, range(thin.max())):
-                    stepping = table[thin > int(step)]
-                    for sweep in map(np.uint32, range(stepping["sweeps"].max())):
-                        for phase in map(np.uint32, range(self.phases.shape[0])):
-                            self._launch("sweep_phase", sweep_job, plans, self.phases, record, step, sweep, phase)
-                    for stage in map(np.uint32, range(CLUSTER_STAGES * stepping["cluster"].any())):
-                        self._launch("cluster_stage", job, plans, self.labels, record, step, stage)
+                for step in range(thin.max()):
+                    self._step(table[thin > step], job, sweep_job, plans, record, np.uint64(step))
                 self._launch("record_groups", job, *out, record)
         return Records(*(array.get() for array in out))
 
-    def _job(self, records: int, size: int, blocks: int) -> NDArray[np.void]:
+    def _step(self, stepping: Table, job: Table, sweep_job: Table, plans: Any, *when: np.uint64) -> None:
+        """One step of the points in `stepping`, a launch for each stage."""
+        for sweep in map(np.uint32, range(stepping["sweeps"].max())):
+            for phase in map(np.uint32, range(self.phases.shape[0])):
+                self._launch("sweep_phase", sweep_job, plans, self.phases, *when, sweep, phase)
+        if stepping["cluster"].any():
+            for stage in map(np.uint32, range(CLUSTER_STAGES)):
+                self._launch("cluster_stage", job, plans, self.labels, *when, stage)
+
+    def _job(self, records: int, size: int, blocks: int) -> Table:
         """A `JOB`, as the array of one element that CuPy passes by value."""
         given = {"records": records, "bytes": size, "phases": self.phases.shape[0], "blocks": blocks}
         given["march"] = self.launches.march
-        fields = (given[name] if name in given else getattr(self.batch.layout, name) for name in JOB.names or ())
+        fields = (
+            given[name] if name in given else getattr(self.batch.layout, name) for name in JOB.names or ()
+        )
         return np.array([tuple(fields)], JOB)
 
-    def _launch(self, name: str, job: NDArray[np.void], *arguments: Any) -> None:
+    def _launch(self, name: str, job: Table, *arguments: Any) -> None:
         points, groups, _, _ = self.spins.shape
         grid, block = (points * groups * int(job["blocks"][0]),), (self.launches.threads,)
         kernel(name, 8 * self.labels.dtype.itemsize)(grid, block, (job, self.spins, *arguments))

@@ -9,7 +9,15 @@ from latticebench.ising.contract import Cluster
 from latticebench.ising.plans import PLAN
 
 # Joined rather than included, so that CuPy's cache sees a change in any of them.
-FILES = ("lattice.cu", "philox.cu", "decisions.cu", "metropolis.cu", "clusters.cu", "measure.cu", "sampler.cu")
+FILES = (
+    "lattice.cu",
+    "philox.cu",
+    "decisions.cu",
+    "metropolis.cu",
+    "clusters.cu",
+    "measure.cu",
+    "sampler.cu",
+)
 OPTIONS = ("--std=c++17",)
 WARP = 32
 MAX_THREADS = 512
@@ -35,5 +43,7 @@ def source(label_bits: int) -> str:
     for name in FILES:
         parts += [f'#line 1 "{name}"', (files("latticebench_cupy") / name).read_text(encoding="utf-8")]
     for struct, dtype in ("Job", JOB), ("Plan", PLAN):
-        parts.append(f'static_assert(sizeof({struct}) == {dtype.itemsize}, "{struct} differs from its dtype");')
+        parts.append(
+            f'static_assert(sizeof({struct}) == {dtype.itemsize}, "{struct} differs from its dtype");'
+        )
     return "\n".join(parts)

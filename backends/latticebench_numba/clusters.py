@@ -150,12 +150,12 @@ def apply_flips(spins: Words, grid: Grid, flips: Words, row: int, start: int, st
 
 @inline
 def scale(words: Vector, at: int, size: int) -> int:
-    return np.int64(element(words, at)) * size >> 32
+    return int(element(words, at)) * size >> 32
 
 
 @compiled
 def plant_seeds(spins: Words, grid: Grid, move: Move, scratch: Scratch) -> None:
-    count = np.int64(move.plan.seeds) * grid.width
+    count = int(move.plan.seeds) * grid.width
     for first in range(0, count, SIZE):
         words = random_words(move, CLUSTER_SEED, ramp(first, 1), 0)
         for at in range(min(SIZE, count - first)):
@@ -228,7 +228,7 @@ def label(grid: Grid, scratch: Scratch, slot: int) -> None:
         row, lane = locate(grid, y)
         lower = (y + 1) % grid.rows * columns
         for column in range(0, columns, SIZE):
-            bonds = np.int64(nonzero(load(scratch.down, offset(grid, row) + column) & 1 << (lane + slot)))
+            bonds = int(nonzero(load(scratch.down, offset(grid, row) + column) & 1 << (lane + slot)))
             while bonds:
                 x = column + trailing_zeros(bonds)
                 join(parents, y * columns + x, lower + x)

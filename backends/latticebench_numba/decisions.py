@@ -45,7 +45,7 @@ def list_ties(work: Words, listed: int) -> int:
     for first in range(0, listed, 64):
         tied = 0
         for at in range(first, min(first + 64, listed), SIZE):
-            tied |= np.int64(nonzero(load(work[OPEN], at))) << (at - first)
+            tied |= int(nonzero(load(work[OPEN], at))) << (at - first)
         while tied:
             origin = np.uint64(first + trailing_zeros(tied))
             tied &= tied - 1
@@ -53,7 +53,7 @@ def list_ties(work: Words, listed: int) -> int:
                 work[TIES + row, ties] = work[row, origin]
             work[ORIGIN, ties] = origin
             ties += np.uint64(1)
-    return np.int64(ties)
+    return int(ties)
 
 
 @compiled

@@ -32,12 +32,17 @@ def observe(builder: Any, data: Any) -> Any:
 
 
 def run_all_or_none(run: Callable[[int], None], threads: int) -> None:
-    """Call run(rank) in each thread. If starting one is interrupted none runs, as a team would wait for ever."""
+    """Call run(rank) in each thread. If one cannot start none runs, lest a team wait for ever."""
     complete: Future[bool] = Future()
+
+    def run_if_complete(rank: int) -> None:
+        if complete.result():
+            run(rank)
+
     with ThreadPoolExecutor(threads) as pool:
         started = []
         try:
-            started = [pool.submit(lambda rank: complete.result() and run(rank), n) for n in range(threads)]
+            started = [pool.submit(run_if_complete, n) for n in range(threads)]
         finally:
             complete.set_result(bool(started))
         for future in started:

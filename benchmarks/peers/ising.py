@@ -59,10 +59,11 @@ def our_sweeps(size: int, chains: int, seed: int, threads: int = 1) -> float:
     return (row.burn_in * row.chains + row.thin * row.samples) * size**2 / seconds / 1e9
 
 
-def peer_sweeps(size: int, seed: int) -> float:
+def peer_sweeps(size: int, temperature: float, seed: int) -> float:
+    """Its speed, unlike ours, depends on the temperature."""
     simulation, sweeps = IsingSimulation(size, 1, 0, 0, 0, seed), 10**8 // size**2
-    simulation.sweep(sweeps // 2, temperature=2.6)
-    return sweeps * size**2 / timed(lambda: simulation.sweep(sweeps, temperature=2.6))[1] / 1e9
+    simulation.sweep(sweeps // 2, temperature=temperature)
+    return sweeps * size**2 / timed(lambda: simulation.sweep(sweeps, temperature=temperature))[1] / 1e9
 
 
 def our_samples(seed: int, threads: int = 1, samples: int = SAMPLES) -> float:
@@ -100,7 +101,7 @@ def main() -> None:
             f"Updates/ns, L = {size}, chains = {chains}",
             target,
             partial(our_sweeps, size, chains),
-            partial(peer_sweeps, size),
+            *(partial(peer_sweeps, size, temperature) for temperature in (2.6, CRITICAL_TEMPERATURE)),
         )
         for size, chains, target in sweeps
     ]

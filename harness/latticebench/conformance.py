@@ -13,8 +13,8 @@ class Trial:
     """One backend's kernel, put to one case."""
 
     kernel: Any
-    reference: Any | None
-    """The kernel whose bits it promises to match, if there is one."""
+    reference: Any
+    """The kernel whose bits it promises to match, or None."""
     seed: int
     threads: int
     alarm: float
@@ -35,8 +35,6 @@ class Workload:
     """Given a kernel and a thread count, returns the call to time."""
     updates: int
     """Site updates in that call."""
-    needs_gpu: bool = False
-    """Whether it is sized to fill a GPU, and too large for a CPU."""
 
 
 def judge(case: Case, prepare: Callable[[], Trial]) -> Check:

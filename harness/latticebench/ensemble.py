@@ -143,9 +143,16 @@ class EnsembleWriter:
         if self.file is not None:
             self.arrays[point].attrs.update(attributes)
 
-    def close(self) -> None:
-        if self.file is not None:
-            self.file.close()
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if self.file is not None:
+                self.file.close()
+        except (OSError, RuntimeError) as error:  # HDF5's way to say that its last write failed.
+            if kind is None:
+                raise InputError(f"cannot finish writing {Ensemble.FILE}: is the disk full?") from error
 
     def ensemble(self) -> Ensemble:
         """The finished ensemble, once the writer is closed."""

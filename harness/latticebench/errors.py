@@ -1,8 +1,12 @@
 """The errors that users see. Each carries the exit code that the command line gives it."""
 
+import errno
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class LatticebenchError(Exception):
@@ -45,4 +49,6 @@ def blame(culprit: str) -> Iterator[None]:
     except MemoryError as error:
         raise InputError(f"{culprit} ran out of memory: {error}") from error
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in FULL:
+            raise InputError(f"the results could not be written: {os.strerror(error.errno)}") from error
         raise BackendError(f"{culprit} failed: {describe(error)}") from error

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -22,7 +22,7 @@ def expand_range(text: str) -> list[Decimal]:
         steps = (stop - start) / step
         if steps < 0 or not step.is_finite():
             raise ValueError
-    except (ValueError, ArithmeticError, InvalidOperation):
+    except (ValueError, ArithmeticError):
         raise ValueError("a range is start:stop:step, with a step that leads from start to stop") from None
     if steps >= MAX_VALUES:
         raise ValueError(f"a range may hold at most {MAX_VALUES:,} values")
@@ -46,6 +46,11 @@ Scan = Annotated[list[Item], BeforeValidator(as_list), AfterValidator(distinct)]
 """One value, several, or text such as "20,30" or "2.0:2.8:0.02". A repeated value counts once."""
 
 
+def scan_field(default: str, description: str) -> Any:
+    """The field of a `Scan`, with its default as a user would type it."""
+    return Field(default, description=description)
+
+
 class Parameters(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
@@ -53,8 +58,8 @@ class Parameters(BaseModel):
 class Common(Parameters):
     """The options that every command shares."""
 
-    seed: int = Field(0, ge=0, lt=2**128)
-    threads: int | None = Field(None, ge=1, le=1024)
+    seed: int = Field(default=0, ge=0, lt=2**128)
+    threads: int | None = Field(default=None, ge=1, le=1024)
 
     @property
     def workers(self) -> int:

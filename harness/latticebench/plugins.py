@@ -49,11 +49,12 @@ class Registry:
         manager.register(plugin, name)
         manager.check_pending()
         offers: list[tuple[dict[str, Any], dict[str, Any]]] = []
-        for hook, kind, known in [
+        sorts: list[tuple[Any, type[Backend | Task | Kernel], dict[str, Any]]] = [
             (manager.hook.latticebench_backends, Backend, self.backends),
             (manager.hook.latticebench_tasks, Task, self.tasks),
             (manager.hook.latticebench_kernels, Kernel, self.kernels),
-        ]:
+        ]
+        for hook, kind, known in sorts:
             offered: dict[str, Any] = {}
             for items in hook():
                 for item in items:

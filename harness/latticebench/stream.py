@@ -6,6 +6,7 @@ Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (SC
 import hashlib
 from decimal import Context, Decimal
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -49,7 +50,8 @@ def threshold(probability: Decimal) -> int:
 
 def philox(counter: tuple[ArrayLike, ArrayLike, ArrayLike, ArrayLike], key: Key) -> NDArray[np.uint32]:
     """The four output words, along a new first axis, for counter words that broadcast together."""
-    c0, c1, c2, c3 = (np.asarray(word, np.uint64) for word in counter)
+    start: list[NDArray[Any]] = [np.asarray(word, np.uint64) for word in counter]
+    c0, c1, c2, c3 = start
     k0, k1 = key
     for _ in range(ROUNDS):
         p0, p1 = c0 * MULTIPLIERS[0], c2 * MULTIPLIERS[1]

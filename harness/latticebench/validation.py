@@ -5,8 +5,6 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, Literal
 
-from pydantic import Field
-
 from latticebench import provenance, selection
 from latticebench.checks import EXIT_CODES, FALSE_ALARM_RATE, Check, Status, overall
 from latticebench.conformance import judge
@@ -17,7 +15,7 @@ from latticebench.progress import showing_progress
 
 
 class Options(Common):
-    level: Literal["quick", "full"] = Field("quick")
+    level: Literal["quick", "full"] = "quick"
 
 
 @dataclass(frozen=True)

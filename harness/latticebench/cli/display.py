@@ -94,7 +94,7 @@ def print_result(result: "Result", headline: dict[str, list[str]]) -> None:
                 columns, zip(*(cells(table, column) for column in columns), strict=True), numeric=True
             )
     print_problems(("", check) for check in result.checks)
-    say(f"Checks against exact answers: {tally(result.checks)}.")
+    say(f"Checks: {tally(result.checks)}.")
     say(f"Ran {result.task} on {result.backend} with seed {result.seed} in {result.timing['seconds']:.1f} s.")
     say(f"Results in {result.folder}: {', '.join(['result.json', *result.files])}")
 

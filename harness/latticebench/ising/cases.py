@@ -117,7 +117,8 @@ def seeding(trial: Trial) -> Check:
 
 def difference(batch: Batch, found: Records, expected: Records) -> Iterator[str]:
     layout = batch.layout
-    for name, ours, theirs in reversed(list(zip(Records._fields, found, expected, strict=True))):
+    for name in reversed(Records._fields):
+        ours, theirs = getattr(found, name), getattr(expected, name)
         if not np.array_equal(ours, theirs):
             record, p, chain, *byte = np.argwhere(np.moveaxis(ours != theirs, 2, 0))[0]
             point = batch.points[p]

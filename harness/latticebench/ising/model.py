@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,11 +42,11 @@ class Ising:
         values = self.rows, self.columns, float(self.temperature), float(self.coupling)
         return stream.derive_key(seed, "ising", *values)
 
-    def energy(self, unlike: NDArray[np.number] | float) -> NDArray[np.float64]:
+    def energy(self, unlike: NDArray[Any] | float) -> NDArray[np.float64]:
         """Energy per site, from the number of bonds that join opposite spins."""
         return (np.asarray(unlike, np.float64) - self.sites) * (2 * self.coupling) / self.sites
 
-    def magnetization(self, up: NDArray[np.number]) -> NDArray[np.float64]:
+    def magnetization(self, up: NDArray[Any]) -> NDArray[np.float64]:
         """Magnetisation per site, from the number of +1 spins."""
         return (2.0 * up - self.sites) / self.sites
 
@@ -65,4 +66,5 @@ class Ising:
 
 def count_unlike(spins: NDArray[np.int8]) -> NDArray[np.int64]:
     """Bonds that join opposite spins, for each lattice in the last two axes."""
-    return sum((spins != np.roll(spins, 1, axis)).sum(axis=(-2, -1)) for axis in (-2, -1))  # type: ignore[return-value]
+    vertical, horizontal = ((spins != np.roll(spins, 1, axis)).sum(axis=(-2, -1)) for axis in (-2, -1))
+    return vertical + horizontal

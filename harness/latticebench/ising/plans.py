@@ -17,6 +17,7 @@ PLAN = np.dtype(
         ("sweeps", np.uint32),
         ("cluster", np.uint32),
         ("seeds", np.uint32),
+        ("padding", np.uint64),  # So that a GPU loads each row of planes in one instruction.
         ("planes", np.uint32, (32, 4)),  # [k, t] is all ones if threshold t has its k-th highest bit set.
     ]
 )
@@ -39,6 +40,7 @@ class Plans:
                 update.sweeps,
                 update.cluster,
                 update.seeds,
+                0,
                 planes,
             )
 

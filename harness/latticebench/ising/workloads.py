@@ -23,16 +23,14 @@ def prepare(batch: Batch, steps: int, sampler: Sampler, threads: int) -> Callabl
     return partial(driver.advance, np.full(len(batch.points), steps))
 
 
-def workload(
-    algorithm: str, size: int, chains: int, points: int, steps: int, needs_gpu: bool = False
-) -> Workload:
+def workload(algorithm: str, size: int, chains: int, points: int, steps: int) -> Workload:
     temperatures = np.linspace(2.0, 2.8, points) if points > 1 else [CRITICAL_TEMPERATURE]
     models = [Ising(size, size, float(temperature)) for temperature in temperatures]
     layout = Layout.choose(size, size, chains)
     batch = Batch(layout, tuple(Point(m, m.key(0), choose_update(m, algorithm, [algorithm])) for m in models))
     updates = points * chains * layout.sites * steps * batch.points[0].update.moves
     name = f"{algorithm}, L = {size}, {points} x {chains} chains"
-    return Workload(name, partial(prepare, batch, steps), updates, needs_gpu)
+    return Workload(name, partial(prepare, batch, steps), updates)
 
 
 def workloads() -> list[Workload]:
@@ -42,8 +40,9 @@ def workloads() -> list[Workload]:
         workload("hybrid", 64, 256, 1, 100),
         workload("wolff", 64, 256, 1, 200),
         workload("swendsen-wang", 64, 256, 1, 20),
-        workload("metropolis", 32, 4096, 41, 1000, needs_gpu=True),
-        workload("metropolis", 65536, 1, 1, 50, needs_gpu=True),
-        workload("hybrid", 64, 1024, 41, 10, needs_gpu=True),
-        workload("swendsen-wang", 8192, 1, 1, 10, needs_gpu=True),
+        # These are sized to fill a GPU.
+        workload("metropolis", 32, 4096, 41, 1000),
+        workload("metropolis", 65536, 1, 1, 50),
+        workload("hybrid", 64, 1024, 41, 10),
+        workload("swendsen-wang", 8192, 1, 1, 10),
     ]

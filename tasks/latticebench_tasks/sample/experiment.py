@@ -2,7 +2,6 @@
 
 import logging
 import math
-from contextlib import closing
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -90,7 +89,7 @@ class Sample(Experiment):
             log.warning("Using %d chains, one for each sample, and not %d.", params.samples, params.chains)
         models, rows, checks = params.models(), [], []
         path = context.folder and context.folder / Ensemble.FILE
-        with closing(EnsembleWriter(path, len(models), params.samples)) as writer:
+        with EnsembleWriter(path, len(models), params.samples) as writer:
             sink = None if params.no_configurations else writer.add_configurations
             for number, sample in enumerate(plan(params, context).run(models, sink)):
                 writer.add_series(number, describe(sample), **series(sample))

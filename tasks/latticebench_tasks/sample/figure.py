@@ -1,5 +1,7 @@
 """The observables against temperature, over the exact curves."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -45,7 +47,7 @@ def draw_observables(table: pd.DataFrame) -> Figure:
     handles = []
     for number, size in enumerate(sizes):
         rows, curves = table[table["size"] == size], exact_curves(size, coupling, low, high, logarithmic)
-        style = {
+        style: dict[str, Any] = {
             "color": colours[number],
             "marker": MARKERS[number % len(MARKERS)],
             "markersize": 4,

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from latticebench.ising.layout import MAX_CHAINS, MAX_SIDE, MIN_SIDE
 from latticebench.ising.model import Ising
-from latticebench.parameters import MAX_VALUES, Parameters, Scan
+from latticebench.parameters import MAX_VALUES, Parameters, Scan, scan_field
 
 MAX_STEPS = 2**53
 
@@ -24,8 +24,8 @@ Temperature = Annotated[float, Field(gt=0), AfterValidator(moderate)]
 
 class SampleParameters(Parameters):
     model: Literal["ising"] = Field("ising", description="The spin model.")
-    size: Scan[Size] = Field("16,32", description="Sides of the periodic lattice, from 3.")  # type: ignore[assignment]
-    temperature: Scan[Temperature] = Field("1.8:3.0:0.1", description="Temperatures, with k_B = 1.")  # type: ignore[assignment]
+    size: Scan[Size] = scan_field("16,32", "Sides of the periodic lattice, from 3.")
+    temperature: Scan[Temperature] = scan_field("1.8:3.0:0.1", "Temperatures, with k_B = 1.")
     coupling: Coupling = Field(1.0, description="J. A negative one is antiferromagnetic.")
     samples: int = Field(10_000, ge=1, le=2**32, description="Samples at each point, over all its chains.")
     chains: int | None = Field(

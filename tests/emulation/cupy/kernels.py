@@ -49,8 +49,10 @@ class HostModule:
         for old, new in [os.environ["EMULATED_FAULT"].split("=>")] if "EMULATED_FAULT" in os.environ else []:
             assert old in code
             code = code.replace(old, new)
-        expanded = subprocess.run(["g++", "-E", "-P", "-xc++", "-"], input=code, text=True, capture_output=True)
-        pattern = r'extern "C" __global__ (?:__launch_bounds__\((\d+)u?\) )?void (\w+)'
+        expanded = subprocess.run(
+            ["g++", "-E", "-P", "-xc++", "-"], input=code, text=True, capture_output=True
+        )
+        pattern = r'extern "C" __global__ (?:__launch_bounds__\((\d+)[^)]*\) )?void (\w+)'
         self.bounds = {name: int(bound or MAX_BLOCK) for bound, name in re.findall(pattern, expanded.stdout)}
         exports = "".join(f"\nEXPORT({name})" for name in self.bounds)
         flags = ["-O1", *SANITIZERS] if os.environ.get("EMULATED_SANITIZE") else ["-O2"]
@@ -66,7 +68,9 @@ class HostModule:
     def function(self, name):
         bound, described = self.bounds[name], (ctypes.c_int * 192)()
         count = self.library[f"describe_{name}"](described)
-        parameters = [(described[3 * n], described[3 * n + 1], chr(described[3 * n + 2])) for n in range(count)]
+        parameters = [
+            (described[3 * n], described[3 * n + 1], chr(described[3 * n + 2])) for n in range(count)
+        ]
 
         def launch(grid, block, arguments, order):
             (blocks,), (threads,) = grid, block

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+
+.PHONY: run test bench-peers gpu-check
+
+run: .venv/run-ready
+	$(BIN)/latticebench validate --backend numba
+	$(BIN)/latticebench run sample --backend numba
+
+test: .venv/dev-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+bench-peers: .venv/bench-ready
+	$(BIN)/python benchmarks/peers/ising.py
+
+# Installs nothing, so it works offline: in .venv if there is one, and otherwise with $(PYTHON).
+gpu-check:
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) benchmarks/from_checkout.py benchmarks/gpu_check.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/run-ready: pyproject.toml | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/%-ready: pyproject.toml | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	touch $@
