@@ -4,10 +4,10 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from time import perf_counter, strftime
 from typing import Any
 
 import latticebench
@@ -64,10 +64,10 @@ def speed(workload: Workload, implementation: Any) -> str:
     seconds: list[float] = []
     while len(seconds) < REPEATS and sum(seconds) < SECONDS_A_WORKLOAD:
         cupy.cuda.Device().synchronize()
-        began = time.perf_counter()
+        began = perf_counter()
         call()
         cupy.cuda.Device().synchronize()
-        seconds.append(time.perf_counter() - began)
+        seconds.append(perf_counter() - began)
     rates = [workload.updates / taken / 1e9 for taken in seconds]
     return f"{statistics.median(rates):.4g} ({min(rates):.4g} to {max(rates):.4g}, {len(rates)} runs)"
 
@@ -100,7 +100,7 @@ def main() -> int:
     workloads = [
         (contract.name, workload) for contract in kernels for workload in resolve(contract.workloads)()
     ]
-    path = Path("results") / time.strftime("gpu-check-%Y%m%d-%H%M%S.md")
+    path = Path("results") / strftime("gpu-check-%Y%m%d-%H%M%S.md")
     path.parent.mkdir(exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
         for line in report(checks, workloads):

@@ -7,7 +7,7 @@
 struct FlipThreshold {
     u32 some, several;
     INLINE u32 bit(const Plane plane) const {
-        return select(several, plane.more, select(some, plane.one, plane.none));
+        return plane.none ^ (some & plane.first) ^ (several & plane.second);
     }
 };
 

@@ -14,9 +14,9 @@ struct Job {
     u32 march;   // Rows that a thread goes down in a Metropolis phase.
 };
 
-// One bit of each threshold, as all ones or all zeros.
+// One bit of each threshold: see latticebench.ising.plans.planes.
 struct alignas(16) Plane {
-    u32 none, one, more, cut;
+    u32 none, first, second, cut;
 };
 
 // The dtype PLAN of latticebench.ising.plans.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from latticebench.ising.contract import Batch, Cluster
 from latticebench.stream import Purpose
 from latticebench_numba.decisions import INDEX, OPEN, UNDER, decide
-from latticebench_numba.jit import compiled, inline
+from latticebench_numba.jit import compiled, inline, pasted
 from latticebench_numba.lattice import (
     Grid,
     Words,
@@ -92,7 +92,7 @@ def bounds(grid: Grid, segment: int) -> tuple[int, int]:
     return segment * SEGMENT, min(grid.columns, (segment + 1) * SEGMENT)
 
 
-@inline
+@pasted
 def need_bonds(spins: Words, grid: Grid, move: Move, scratch: Scratch, row: int, segment: int) -> None:
     if not scratch.drawn[row, segment]:
         scratch.drawn[row, segment] = 1

@@ -29,8 +29,8 @@ def compare(
     for k in range(3, -1, -1):
         plane = np.uint64(4 * block + k)
         if bond is None:
-            bit = select(load(work[rows + SOME], at), planes[plane, 1], broadcast(planes[plane, 0]))
-            bit = select(load(work[rows + SEVERAL], at), planes[plane, 2], bit)
+            bit = load(work[rows + SOME], at) & planes[plane, 1] ^ planes[plane, 0]
+            bit ^= load(work[rows + SEVERAL], at) & planes[plane, 2]
         else:
             bit = broadcast(planes[plane, bond])
         differ = bit ^ words[k]

@@ -22,6 +22,11 @@ def inline(function: Function) -> Function:
     return njit(function, forceinline=True, no_cpython_wrapper=True, **OPTIONS)
 
 
+def pasted(function: Function) -> Function:
+    """A helper that is never compiled alone. Compiling a function optimises all its callees again."""
+    return njit(function, inline="always", **OPTIONS)
+
+
 def compiled(function: Function) -> Function:
     """A function that only other compiled functions call."""
     return njit(function, no_cpython_wrapper=True, **OPTIONS)

@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from latticebench.stream import KEY_INCREMENTS, MULTIPLIERS, ROUNDS
+from latticebench.stream import KEY_INCREMENTS, MULTIPLIERS
 from latticebench_numba.jit import inline
 from latticebench_numba.simd import SIZE, Vector, broadcast, multiply_even, odd_to_even, shuffle
 
 Block = tuple[Vector, Vector, Vector, Vector]
+State = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
 
 merge_evens = shuffle(i if i % 2 == 0 else SIZE + i - 1 for i in range(SIZE))
 
@@ -22,15 +23,20 @@ class Move(NamedTuple):
 
 
 @inline
-def even_blocks(move: Move, tag: int, index: Vector) -> Block:
-    """Philox in the even elements. The odd ones take the high halves of the products."""
-    c0, c1, c2, c3 = broadcast(move.number), index, broadcast(move.group), broadcast(tag)
-    k0, k1 = broadcast(move.key0), broadcast(move.key1)
-    for _ in range(ROUNDS):
-        p0, p1 = multiply_even(c0, MULTIPLIERS[0]), multiply_even(c2, MULTIPLIERS[1])
-        c0, c1, c2, c3 = odd_to_even(p1) ^ c1 ^ k0, p1, odd_to_even(p0) ^ c3 ^ k1, p0
-        k0, k1 = k0 + KEY_INCREMENTS[0], k1 + KEY_INCREMENTS[1]
-    return c0, c1, c2, c3
+def mix(state: State) -> State:
+    """One round, in the even elements. The odd ones take the high halves of the products."""
+    c0, c1, c2, c3, k0, k1 = state
+    p0, p1 = multiply_even(c0, MULTIPLIERS[0]), multiply_even(c2, MULTIPLIERS[1])
+    c0, c1, c2, c3 = odd_to_even(p1) ^ c1 ^ k0, p1, odd_to_even(p0) ^ c3 ^ k1, p0
+    return c0, c1, c2, c3, k0 + KEY_INCREMENTS[0], k1 + KEY_INCREMENTS[1]
+
+
+@inline
+def even_blocks(move: Move, tag: int, index: Vector) -> State:
+    """Ten rounds, written out because LLVM leaves such a loop rolled where registers are narrow."""
+    counter = broadcast(move.number), index, broadcast(move.group), broadcast(tag)
+    state = mix(mix(mix(mix(mix((*counter, broadcast(move.key0), broadcast(move.key1)))))))
+    return mix(mix(mix(mix(mix(state)))))
 
 
 @inline

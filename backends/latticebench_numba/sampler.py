@@ -9,7 +9,7 @@ from latticebench.ising.contract import Batch, Cluster, Records, Sampler
 from latticebench.ising.layout import LANES
 from latticebench.ising.plans import Plans, phase_table
 from latticebench_numba import clusters, decisions, measure, metropolis
-from latticebench_numba.jit import compiled, kernel
+from latticebench_numba.jit import kernel, pasted
 from latticebench_numba.lattice import Grid, Words, aligned_zeros
 from latticebench_numba.philox import Move
 from latticebench_numba.simd import SIZE
@@ -41,7 +41,7 @@ class Workspace(NamedTuple):
         )
 
 
-@compiled
+@pasted
 def run_group(
     spins: Words,
     grid: Grid,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from itertools import islice
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -31,9 +32,9 @@ def expand_range(text: str) -> list[Decimal]:
 
 def as_list(value: Any) -> list[Any]:
     if isinstance(value, str):
-        return [item for part in value.split(",") for item in (expand_range(part) if ":" in part else [part])]
+        value = (x for part in value.split(",") for x in (expand_range(part) if ":" in part else [part]))
     value = value.tolist() if hasattr(value, "tolist") else value
-    return list(value) if isinstance(value, Iterable) else [value]
+    return list(islice(value, MAX_VALUES + 1)) if isinstance(value, Iterable) else [value]
 
 
 def distinct(values: list[Item]) -> list[Item]:

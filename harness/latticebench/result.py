@@ -1,9 +1,10 @@
 """The result of a run, and its form in a folder (docs/results.md)."""
 
+import hashlib
 import json
 import math
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,8 @@ class Result:
     ensemble: Ensemble | None = field(repr=False)
     folder: Path | None = None
     files: list[str] = field(default_factory=list, repr=False)
+    digests: dict[str, str] = field(default_factory=dict, repr=False)
+    """Of each table's text, by which a damaged or edited one is known."""
 
     @property
     def status(self) -> Status:
@@ -68,7 +71,19 @@ class Result:
             "checks": [asdict(check) for check in self.checks],
             "tables": list(self.tables),
             "files": self.files,
+            "digests": self.digests,
         }
+
+
+def digest(path: Path) -> str:
+    """The same whichever line endings the file has."""
+    return hashlib.sha256(b"\n".join(path.read_bytes().splitlines())).hexdigest()
+
+
+def read_table(path: Path, expected: str) -> pd.DataFrame:
+    if digest(path) != expected:
+        raise InputError(f"{path.name} has been cut short or edited since the run wrote it")
+    return pd.read_csv(path)
 
 
 def save(result: Result, folder: Path) -> None:
@@ -77,7 +92,8 @@ def save(result: Result, folder: Path) -> None:
         table.to_csv(folder / f"{name}.csv", index=False)
     for name, figure in result.figures().items():
         figure.savefig(folder / f"{name}.png")
-    summary = result.summary() | {"files": sorted(path.name for path in folder.iterdir())}
+    digests = {name: digest(folder / f"{name}.csv") for name in result.tables}
+    summary = replace(result, files=sorted(path.name for path in folder.iterdir()), digests=digests).summary()
     (folder / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
 
 
@@ -108,12 +124,15 @@ def load(folder: str | os.PathLike[str]) -> Result:
             },
             checks=[Check(**check | {"status": Status(check["status"])}) for check in summary["checks"]],
             tables={
-                name: pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
+                name: read_table(folder / f"{name}.csv", summary["digests"][name])
                 for name in summary["tables"]
             },
             ensemble=Ensemble.open(folder / Ensemble.FILE) if Ensemble.FILE in summary["files"] else None,
             folder=folder,
             files=summary["files"],
+            digests=summary["digests"],
         )
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"the result in {folder} is damaged: {describe(error)}") from error
+        raise InputError(
+            f"the result in {folder} is damaged: {describe(error)}. --overwrite runs it again."
+        ) from error

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from latticebench import stream
 from latticebench.ising.contract import Batch
 from latticebench.ising.layout import Layout
+from latticebench.ising.model import Ising
 
 PLAN = np.dtype(
     [
@@ -18,9 +19,19 @@ PLAN = np.dtype(
         ("cluster", np.uint32),
         ("seeds", np.uint32),
         ("padding", np.uint64),  # So that a GPU loads each row of planes in one instruction.
-        ("planes", np.uint32, (32, 4)),  # [k, t] is all ones if threshold t has its k-th highest bit set.
+        ("planes", np.uint32, (32, 4)),
     ]
 )
+
+
+def planes(model: Ising) -> NDArray[np.int64]:
+    """Row k has the k-th highest bit of four numbers, each as all ones or all zeros.
+
+    They are the threshold of a spin with no unsatisfied bond, the changes to it (by XOR) for a first
+    and for a second such bond, and the threshold to cut a bond.
+    """
+    none, one, more, cut = model.thresholds()
+    return (np.array([none, none ^ one, one ^ more, cut]) >> np.arange(31, -1, -1)[:, None] & 1) * stream.WORD
 
 
 class Plans:
@@ -29,20 +40,14 @@ class Plans:
     def __init__(self, batch: Batch) -> None:
         self._moves = np.array([point.update.moves for point in batch.points])
         self._table = np.zeros(len(batch.points), PLAN)
-        for row, point in enumerate(batch.points):
-            update, antiparallel = point.update, stream.WORD * (point.model.coupling < 0)
-            planes = (np.array(point.model.thresholds()) >> np.arange(31, -1, -1)[:, None] & 1) * stream.WORD
-            self._table[row] = (
-                0,
-                0,
-                *point.key,
-                antiparallel,
-                update.sweeps,
-                update.cluster,
-                update.seeds,
-                0,
-                planes,
+        for plan, point in zip(self._table, batch.points, strict=True):
+            plan["key0"], plan["key1"] = point.key
+            plan["antiparallel"], plan["planes"] = (
+                stream.WORD * (point.model.coupling < 0),
+                planes(point.model),
             )
+            for name in "sweeps", "cluster", "seeds":
+                plan[name] = getattr(point.update, name)
 
     def at(self, done: NDArray[np.int64], thin: NDArray[np.int64]) -> NDArray[np.void]:
         table = self._table.copy()

@@ -46,9 +46,6 @@ class HostModule:
         return cls(code, options)
 
     def __init__(self, code, options):
-        for old, new in [os.environ["EMULATED_FAULT"].split("=>")] if "EMULATED_FAULT" in os.environ else []:
-            assert old in code
-            code = code.replace(old, new)
         expanded = subprocess.run(
             ["g++", "-E", "-P", "-xc++", "-"], input=code, text=True, capture_output=True
         )

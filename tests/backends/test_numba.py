@@ -1,0 +1,78 @@
+import json
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import latticebench
+import latticebench_numba
+from latticebench.ising.cases import difference, mixed_batch, trajectory
+from latticebench.ising.contract import Batch
+from latticebench_numba.sampler import SAMPLER, NumbaChains
+from latticebench_numpy.sampler import SAMPLER as REFERENCE
+from tests.samplers import batches, layouts, steps_done
+
+
+@settings(max_examples=150)
+@given(batches(), steps_done)
+def test_any_batch_gives_the_references_bits(batch, done):
+    found, expected = (trajectory(sampler, batch, 2, done) for sampler in (SAMPLER, REFERENCE))
+    assert list(difference(batch, found, expected)) == []
+
+
+@given(layouts(), st.integers(2, 5), st.booleans())
+def test_any_division_among_threads_gives_the_same_bits(layout, threads, together):
+    shape = layout.rows, layout.columns, layout.chains
+    batch = Batch(layout, mixed_batch(shape, 0, "metropolis" if together else "hybrid").points)
+    expected = trajectory(SAMPLER, batch, 1, count=6)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(NumbaChains, "_divide", lambda *_: (min(threads, layout.height), together))
+        assert list(difference(batch, trajectory(SAMPLER, batch, threads, count=6), expected)) == []
+
+
+def large_lattice(threads):
+    options = {"size": 1000, "temperature": 3, "chains": 1, "samples": 8, "thin": 10, "burn_in": 30}
+    return latticebench.run("sample", backend="numba", threads=threads, **options).ensemble.packed()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_threads_that_share_a_lattice_survive_concurrent_calls_and_a_fork():
+    expected = large_lattice(1)
+    with ThreadPoolExecutor(3) as pool:
+        assert all(np.array_equal(found, expected) for found in pool.map(large_lattice, [2, 3, 7]))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        assert np.array_equal(pool.submit(large_lattice, 2).result(), expected)
+
+
+def test_code_for_a_cpu_without_wide_vectors_validates(cli, tmp_path):
+    done = cli("validate", "--backend", "numba", "--json", NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path)
+    assert json.loads(done.stdout)["status"] == "pass"
+
+
+def test_the_cache_follows_every_source_file_and_is_optional(tmp_path):
+    package = Path(shutil.copytree(Path(latticebench_numba.__file__).parent, tmp_path / "latticebench_numba"))
+    script = "from latticebench_numba.sampler import work; print(work.__qualname__, work.stats.cache_path)"
+
+    def look(**variables):
+        done = subprocess.run(
+            [sys.executable, "-B", "-c", script],
+            cwd=tmp_path,
+            env=os.environ | variables,
+            capture_output=True,
+        )
+        return done.stdout.decode().split()
+
+    name, _ = look()
+    (package / "philox.py").write_text((package / "philox.py").read_text() + "\n")
+    assert look()[0] != name
+    shutil.rmtree(package / "__pycache__")
+    (package / "__pycache__").touch()  # A file, where Numba wants a folder.
+    assert look(HOME=os.devnull, XDG_CACHE_HOME=os.devnull, NUMBA_CACHE_DIR="")[1] == "None"

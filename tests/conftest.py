@@ -1,0 +1,41 @@
+import copy
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+import latticebench
+from latticebench.plugins import registry
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command in an empty folder. Keywords are environment variables."""
+
+    def run(*arguments, **environment):
+        command = [sys.executable, "-m", "latticebench", *map(str, arguments)]
+        variables = os.environ | {name: str(value) for name, value in environment.items()}
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def register(monkeypatch):
+    """Adds a backend with this sampler, for one test."""
+    monkeypatch.setattr(registry(), "backends", copy.copy(registry().backends))
+
+    def add(sampler, name="trial", **fields):
+        backend = latticebench.Backend(name, {"ising-sample": sampler} if sampler else {}, **fields)
+        registry().add(SimpleNamespace(latticebench_backends=latticebench.hookimpl(lambda: [backend])), name)
+        return name
+
+    return add

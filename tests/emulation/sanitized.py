@@ -1,0 +1,28 @@
+"""The conformance suite, to be run under the sanitizers: python -m tests.emulation.sanitized [OLD NEW]"""
+
+import sys
+
+import numpy as np
+
+from latticebench.conformance import Trial, judge
+from latticebench.ising import cases
+from latticebench_cupy import launches
+from latticebench_numpy.sampler import SAMPLER as REFERENCE
+from tests.emulation.cupy import device
+from tests.emulation.loading import emulated_backend
+
+
+def report(case, backend):
+    check = judge(case, lambda: Trial(backend.SAMPLER, REFERENCE, 0, 1, 1e-5))
+    print(check.status, check.name, check.detail, flush=True)
+
+
+cases.SAMPLES["quick"] = 512
+device.multiprocessors = 2
+backend = emulated_backend(sys.argv[1:])
+for case in cases.cases("quick"):
+    report(case, backend)
+
+launches.WORDS_IN_A_LAUNCH_TIME, device.multiprocessors = 0, 16
+backend.label_type = lambda layout: np.dtype(np.uint64)
+report(*cases.cases("brief"), backend)
