@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 import zipfile
@@ -94,3 +95,10 @@ def test_a_built_wheel_works_outside_the_checkout(tmp_path):
     assert done.returncode == 0
     assert str(site / "latticebench_numpy") in done.stderr
     assert f"{ROOT / 'harness' / 'latticebench'}/" not in done.stderr
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_the_python_in_the_docs_runs(page, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    assert blocks
+    assert subprocess.run([sys.executable, "-c", "\n".join(blocks)], cwd=tmp_path).returncode == 0
