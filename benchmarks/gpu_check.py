@@ -13,10 +13,10 @@ from typing import Any
 import latticebench
 from latticebench import InputError, LatticebenchError, selection
 from latticebench.checks import EXIT_CODES, Check, Status, overall
-from latticebench.conformance import Case, Trial, Workload, judge
+from latticebench.conformance import Case, Trial, Workload, first_fault, judge
 from latticebench.extension import resolve
 from latticebench.ising import SAMPLE
-from latticebench.ising.cases import difference, first_fault, trajectory
+from latticebench.ising.cases import difference, trajectory
 from latticebench.ising.contract import Batch, Point, Update
 from latticebench.ising.layout import Layout
 from latticebench.ising.model import Ising
@@ -68,7 +68,7 @@ def speed(workload: Workload, implementation: Any) -> str:
         call()
         cupy.cuda.Device().synchronize()
         seconds.append(perf_counter() - began)
-    rates = [workload.updates / taken / 1e9 for taken in seconds]
+    rates = [workload.operations / taken / 1e9 for taken in seconds]
     return f"{statistics.median(rates):.4g} ({min(rates):.4g} to {max(rates):.4g}, {len(rates)} runs)"
 
 
@@ -88,7 +88,7 @@ def report(checks: list[Check], workloads: Iterable[tuple[str, Workload]]) -> It
     if overall(checks) != Status.PASS:
         yield "\nNothing was timed, since validation did not pass."
         return
-    yield "\n## Speed\n\n| Workload | Updates/ns: median (range) |\n|---|---|"
+    yield "\n## Speed\n\n| Workload | Updates or multiplications/ns: median (range) |\n|---|---|"
     yield from (
         f"| {workload.name} | {speed(workload, kernel('cupy', name))} |" for name, workload in workloads
     )

@@ -30,11 +30,12 @@ def cli(tmp_path):
 
 @pytest.fixture
 def register(monkeypatch):
-    """Adds a backend with this sampler, for one test."""
+    """Adds a backend with these kernels, for one test."""
     monkeypatch.setattr(registry(), "backends", copy.copy(registry().backends))
 
-    def add(sampler, name="trial", **fields):
-        backend = latticebench.Backend(name, {"ising-sample": sampler} if sampler else {}, **fields)
+    def add(sampler, algebra=None, name="trial", **fields):
+        kernels = {"ising-sample": sampler, "spin-matrix": algebra}
+        backend = latticebench.Backend(name, {kernel: k for kernel, k in kernels.items() if k}, **fields)
         registry().add(SimpleNamespace(latticebench_backends=latticebench.hookimpl(lambda: [backend])), name)
         return name
 

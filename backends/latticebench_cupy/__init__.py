@@ -2,6 +2,7 @@
 
 from latticebench import Backend, hookimpl
 from latticebench.ising import SAMPLE
+from latticebench.matrix import MATRIX
 from latticebench_cupy.probe import environment, unavailable
 
 
@@ -10,7 +11,7 @@ def latticebench_backends() -> list[Backend]:
     return [
         Backend(
             "cupy",
-            {SAMPLE: "latticebench_cupy.sampler:SAMPLER"},
+            {SAMPLE: "latticebench_cupy.sampler:SAMPLER", MATRIX: "latticebench_cupy.matrix:ALGEBRA"},
             "Bit-packed CUDA kernels, on an NVIDIA GPU.",
             follows_stream=True,
             unavailable=unavailable,

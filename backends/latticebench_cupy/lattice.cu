@@ -5,6 +5,7 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 
 #define INLINE __device__ __forceinline__
+#define KERNEL extern "C" __global__ __launch_bounds__(MAX_THREADS, 1) void
 
 // The dtype JOB of source.py: a Layout, the size of the records, and how the work is divided.
 struct Job {

@@ -1,7 +1,5 @@
 // The kernels. Both shapes of work run the same stages, and differ in what separates one from the next.
 
-#define KERNEL extern "C" __global__ __launch_bounds__(MAX_THREADS, 1) void
-
 INLINE Move numbered(const Plan* plan, const Group& group, u64 number) {
     return {plan->key0, plan->key1, group.number, number, plan};
 }

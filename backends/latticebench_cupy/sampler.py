@@ -1,8 +1,5 @@
 """The CuPy `ising-sample` kernel. Spins stay on the device, and only records come back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import cupy
@@ -15,13 +12,13 @@ from latticebench.ising.contract import Batch, Records, Sampler
 from latticebench.ising.driver import BYTES_PER_CALL, bytes_per_record
 from latticebench.ising.layout import Layout
 from latticebench.ising.plans import Plans, phase_table
+from latticebench_cupy.device import ADVICE, device_memory, kernel
 from latticebench_cupy.launches import Launches
-from latticebench_cupy.source import JOB, OPTIONS, source
+from latticebench_cupy.source import JOB
 
 Table = NDArray[np.void]
 
 CLUSTER_STAGES = 4
-ADVICE = "Ask for fewer chains or smaller lattices, or use --backend numba."
 
 
 def label_type(layout: Layout) -> np.dtype[Any]:
@@ -36,19 +33,6 @@ def label_count(batch: Batch) -> int:
 
 def spin_bytes(batch: Batch) -> int:
     return 4 * len(batch.points) * batch.layout.groups * batch.layout.words
-
-
-@cache
-def kernel(name: str, label_bits: int) -> Any:
-    return cupy.RawModule(code=source(label_bits), options=OPTIONS).get_function(name)
-
-
-@contextmanager
-def device_memory() -> Iterator[None]:
-    try:
-        yield
-    except cupy.cuda.memory.OutOfMemoryError as error:
-        raise InputError(f"the GPU ran out of memory. {error} {ADVICE}") from error
 
 
 class CupyChains:

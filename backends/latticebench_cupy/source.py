@@ -17,6 +17,7 @@ FILES = (
     "clusters.cu",
     "measure.cu",
     "sampler.cu",
+    "matrix.cu",
 )
 OPTIONS = ("--std=c++17",)
 WARP = 32

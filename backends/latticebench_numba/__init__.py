@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 from latticebench import Backend, hookimpl
 from latticebench.ising import SAMPLE
+from latticebench.matrix import MATRIX
 
 
 def unavailable() -> str | None:
@@ -27,7 +28,7 @@ def latticebench_backends() -> list[Backend]:
     return [
         Backend(
             "numba",
-            {SAMPLE: "latticebench_numba.sampler:SAMPLER"},
+            {SAMPLE: "latticebench_numba.sampler:SAMPLER", MATRIX: "latticebench_numba.matrix:ALGEBRA"},
             "Bit-packed, vectorised and threaded, on the CPU.",
             follows_stream=True,
             unavailable=unavailable,

@@ -139,11 +139,9 @@ class NumbaChains:
             team = Team(rank, threads, shared) if together else Team(0, 1, shared)
             work(self.spins, self.grid, self.phases, plans, order, taken, records, self.spaces[rank], team)
 
-        if threads == 1:
-            run(0)
-        else:
+        if threads > 1:
             run(0, order[:0])  # An empty queue, so that any compiling happens where Ctrl-C can stop it.
-            run_all_or_none(run, threads)
+        run_all_or_none(run, threads)
         return records
 
     def _divide(self, costs: NDArray[np.float64]) -> tuple[int, bool]:

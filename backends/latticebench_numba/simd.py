@@ -161,3 +161,8 @@ def element(builder: Any, words: Any, index: Any) -> Any:
 @primitive(types.int64, types.int64)
 def trailing_zeros(builder: Any, value: Any) -> Any:
     return builder.cttz(value, ir.IntType(1)(1))
+
+
+@primitive(vector, vector)
+def count_ones(builder: Any, words: Any) -> Any:
+    return _call(builder, f"llvm.ctpop.v{SIZE}i32", WORDS, words)

@@ -33,6 +33,9 @@ def observe(builder: Any, data: Any) -> Any:
 
 def run_all_or_none(run: Callable[[int], None], threads: int) -> None:
     """Call run(rank) in each thread. If one cannot start none runs, lest a team wait for ever."""
+    if threads == 1:
+        run(0)
+        return
     complete: Future[bool] = Future()
 
     def run_if_complete(rank: int) -> None:

@@ -2,9 +2,10 @@
 
 from latticebench import Backend, hookimpl
 from latticebench.ising import SAMPLE
+from latticebench.matrix import MATRIX
 
 
 @hookimpl
 def latticebench_backends() -> list[Backend]:
-    kernels = {SAMPLE: "latticebench_numpy.sampler:SAMPLER"}
+    kernels = {SAMPLE: "latticebench_numpy.sampler:SAMPLER", MATRIX: "latticebench_numpy.matrix:ALGEBRA"}
     return [Backend("numpy", kernels, "The readable reference.", follows_stream=True)]

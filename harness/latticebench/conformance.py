@@ -1,6 +1,6 @@
 """The forms in which a kernel contract states its conformance cases and benchmark workloads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,8 +33,8 @@ class Workload:
     name: str
     prepare: Callable[[Any, int], Callable[[], object]]
     """Given a kernel and a thread count, returns the call to time."""
-    updates: int
-    """Site updates in that call."""
+    operations: int
+    """Site updates, or multiplications, in that call."""
 
 
 def judge(case: Case, prepare: Callable[[], Trial]) -> Check:
@@ -44,3 +44,8 @@ def judge(case: Case, prepare: Callable[[], Trial]) -> Check:
     except Exception as error:
         broken = isinstance(error, ContractError) or isinstance(error.__cause__, ContractError)
         return Check(case.name, Status.FAIL if broken else Status.ERROR, describe(error))
+
+
+def first_fault(faults: Iterator[str], passed: str) -> Check:
+    fault = next(faults, None)
+    return Check("", Status.FAIL, fault) if fault else Check("", Status.PASS, passed)

@@ -53,15 +53,18 @@ class Ensemble:
 
     def series(self, **point: Any) -> pd.DataFrame:
         """The chain, and the energy and magnetisation per site, of each sample."""
-        with self._arrays(self._find(point)) as arrays:
-            return pd.DataFrame({name: arrays[name][:] for name in SERIES})
+        return pd.DataFrame({name: self.read(self._find(point), name) for name in SERIES})
 
     def packed(self, rows: slice = slice(None), **point: Any) -> NDArray[np.uint8]:
         """Configurations as stored, uint8[samples, bytes]. `rows` selects among the samples."""
-        with self._arrays(self._find(point)) as arrays:
-            if "configurations" not in arrays:
-                raise InputError("this run kept no configurations")
-            return arrays["configurations"][rows]
+        return self.read(self._find(point), "configurations", rows)
+
+    def read(self, number: int, name: str, rows: slice = slice(None)) -> NDArray[Any]:
+        """One dataset of the point with this number."""
+        with self._arrays(number) as arrays:
+            if name not in arrays:
+                raise InputError(f"this run kept no {name}")
+            return arrays[name][rows]
 
     def configurations(self, rows: slice = slice(None), **point: Any) -> NDArray[np.int8]:
         """int8[samples, size, size] of -1 and +1."""

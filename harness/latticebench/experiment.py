@@ -47,6 +47,10 @@ class Outcome:
     checks: list[Check]
     metrics: dict[str, Metric] = field(default_factory=dict)
     ensemble: "Ensemble | None" = None
+    arrays: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For each .npz file, its arrays."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know that is neither a number nor a verdict."""
 
 
 class Experiment(ABC):
@@ -56,6 +60,9 @@ class Experiment(ABC):
     kernels: ClassVar[tuple[str, ...]] = ()
     headline: ClassVar[dict[str, list[str]]] = {}
     """For each table that the terminal shows, its columns there."""
+
+    def kernels_for(self, params: Any) -> tuple[str, ...]:
+        return self.kernels
 
     def needs(self, params: Any, context: Context) -> Needs:
         """What the run will take. Called before any work, so also the place to refuse one."""

@@ -31,10 +31,14 @@ def expand_range(text: str) -> list[Decimal]:
 
 
 def as_list(value: Any) -> list[Any]:
-    if isinstance(value, str):
-        value = (x for part in value.split(",") for x in (expand_range(part) if ":" in part else [part]))
+    def expand(item: Any) -> Iterable[Any]:
+        if not isinstance(item, str):
+            return [item]
+        return (x for part in item.split(",") for x in (expand_range(part) if ":" in part else [part]))
+
     value = value.tolist() if hasattr(value, "tolist") else value
-    return list(islice(value, MAX_VALUES + 1)) if isinstance(value, Iterable) else [value]
+    items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return list(islice((x for item in items for x in expand(item)), MAX_VALUES + 1))
 
 
 def distinct(values: list[Item]) -> list[Item]:
@@ -47,13 +51,17 @@ Scan = Annotated[list[Item], BeforeValidator(as_list), AfterValidator(distinct)]
 """One value, several, or text such as "20,30" or "2.0:2.8:0.02". A repeated value counts once."""
 
 
-def scan_field(default: str, description: str) -> Any:
+def scan_field(default: str | None, description: str) -> Any:
     """The field of a `Scan`, with its default as a user would type it."""
     return Field(default, description=description)
 
 
 class Parameters(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
+
+    def inputs(self) -> list[Any]:
+        """The files, ensembles and arrays whose contents the result depends on."""
+        return []
 
 
 class Common(Parameters):

@@ -7,7 +7,9 @@ import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
 
+import numpy as np
 import pandas as pd
 
 from latticebench.checks import EXIT_CODES, Check, Status, overall
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 SUMMARY = "result.json"
-PLAIN_FIELDS = ("task", "params", "seed", "backend", "kernels", "request", "timing", "environment")
+PLAIN_FIELDS = ("task", "params", "seed", "backend", "kernels", "request", "timing", "environment", "notes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +36,15 @@ class Result:
     kernels: dict[str, str]
     """The backend that ran each kernel."""
     request: str = field(repr=False)
-    """A digest of everything that decides the outcome."""
+    """A digest of everything that decides the outcome. Empty for data whose result was not saved."""
     timing: dict[str, float] = field(repr=False)
     environment: dict[str, Any] = field(repr=False)
     metrics: dict[str, Metric] = field(repr=False)
     checks: list[Check] = field(repr=False)
     tables: dict[str, pd.DataFrame] = field(repr=False)
     ensemble: Ensemble | None = field(repr=False)
+    arrays: dict[str, dict[str, Any]] = field(repr=False)
+    notes: list[str] = field(repr=False)
     folder: Path | None = None
     files: list[str] = field(default_factory=list, repr=False)
     digests: dict[str, str] = field(default_factory=dict, repr=False)
@@ -90,6 +94,8 @@ def save(result: Result, folder: Path) -> None:
     """Write the tables, figures and summary, beside any arrays that the task put in the folder."""
     for name, table in result.tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)
+    for name, arrays in result.arrays.items():
+        np.savez(folder / f"{name}.npz", **arrays)
     for name, figure in result.figures().items():
         figure.savefig(folder / f"{name}.png")
     digests = {name: digest(folder / f"{name}.csv") for name in result.tables}
@@ -128,11 +134,14 @@ def load(folder: str | os.PathLike[str]) -> Result:
                 for name in summary["tables"]
             },
             ensemble=Ensemble.open(folder / Ensemble.FILE) if Ensemble.FILE in summary["files"] else None,
+            arrays={
+                name[:-4]: dict(np.load(folder / name)) for name in summary["files"] if name.endswith(".npz")
+            },
             folder=folder,
             files=summary["files"],
             digests=summary["digests"],
         )
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise InputError(
             f"the result in {folder} is damaged: {describe(error)}. --overwrite runs it again."
         ) from error

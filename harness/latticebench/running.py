@@ -7,10 +7,14 @@ import os
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import ThreadpoolController
+
 from latticebench import folder, provenance, resources, selection
+from latticebench.data.identity import fingerprint, path_of
 from latticebench.errors import InputError, blame
 from latticebench.experiment import Context, Experiment
 from latticebench.extension import resolve
@@ -20,6 +24,13 @@ from latticebench.progress import Progress, showing_progress
 from latticebench.result import Result, load, save
 
 log = logging.getLogger("latticebench")
+
+
+@cache
+def blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  It has a BLAS of its own, which must be loaded to be found.
+
+    return ThreadpoolController()
 
 
 class Job:
@@ -34,7 +45,7 @@ class Job:
         self.params = parse(self.experiment.parameters, params)
         self.common = parse(Common, {"seed": seed, "threads": threads})
         self.backend = selection.default_backend() if backend is None else selection.named_backend(backend)
-        self.suppliers = selection.suppliers(self.backend, self.experiment.kernels)
+        self.suppliers = selection.suppliers(self.backend, self.experiment.kernels_for(self.params))
         self.identity: dict[str, Any] = {
             "task": task,
             "params": self.params.model_dump(mode="json"),
@@ -42,8 +53,16 @@ class Job:
             "backend": self.backend.name,
             "kernels": {kernel: supplier.name for kernel, supplier in self.suppliers.items()},
         }
-        decisive = json.dumps([self.identity, self.backend.version, provenance.versions()], sort_keys=True)
-        self.request = hashlib.sha256(decisive.encode()).hexdigest()
+
+    @cached_property
+    def request(self) -> str:
+        decisive = [
+            self.identity,
+            self.backend.version,
+            provenance.versions(),
+            fingerprint(self.params.inputs()),
+        ]
+        return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
 
     @property
     def default_folder(self) -> Path:
@@ -52,6 +71,12 @@ class Job:
     def run(self, out: Path | None, overwrite: bool, progress: Progress) -> Result:
         if out is None:
             return self._compute(self._prepare(None, progress))
+        if any(
+            path and path.resolve().parent == out.resolve() for path in map(path_of, self.params.inputs())
+        ):
+            raise InputError(
+                f"{out} holds this run's data, which its results might replace. Choose another folder."
+            )
         try:
             if not folder.holds(out, self.request, overwrite):
                 context = self._prepare(out, progress)
@@ -78,12 +103,15 @@ class Job:
 
     def _compute(self, context: Context) -> Result:
         began = time.perf_counter()
-        with blame(f"task {self.task!r} on backend {self.backend.name!r}"):
+        with (
+            blame(f"task {self.task!r} on backend {self.backend.name!r}"),
+            blas().limit(limits=context.threads),
+        ):
             outcome = self.experiment.run(self.params, context)
         return Result(
             **self.identity,
             **vars(outcome),
-            request=self.request,
+            request=self.request if context.saving or not self.params.inputs() else "",
             timing={"seconds": time.perf_counter() - began},
             environment=provenance.environment(self.suppliers.values(), context.threads),
         )

@@ -1,6 +1,5 @@
 """The same tests run on the host emulation and, under the marker `gpu`, on a real device."""
 
-import importlib
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +17,7 @@ from latticebench_cupy.probe import unavailable
 from latticebench_numpy.sampler import SAMPLER as REFERENCE
 from tests.emulation.cupy import device
 from tests.emulation.cupy.kernels import ORDERS
-from tests.emulation.loading import emulated_backend
+from tests.emulation.loading import emulated_backend, load_backend
 from tests.samplers import batches, steps_done
 
 needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(bool(unavailable()), reason=str(unavailable()))]
@@ -27,14 +26,14 @@ needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(bool(unavailable()), reason=str
 @pytest.fixture(params=[*ORDERS, pytest.param("device", marks=needs_gpu)])
 def backend(request, monkeypatch):
     if request.param == "device":
-        return importlib.import_module("latticebench_cupy.sampler")
+        return load_backend()
     monkeypatch.setattr(device, "order", request.param)
     return emulated_backend()
 
 
 def test_the_whole_conformance_suite_passes(backend, register):
     (checks,) = latticebench.validate(
-        register(backend.SAMPLER, follows_stream=True), threads=1
+        register(backend.sampler.SAMPLER, backend.matrix.ALGEBRA, follows_stream=True), threads=1
     ).checks.values()
     assert [check for check in checks if check.status != "pass"] == []
 
@@ -51,15 +50,16 @@ def launches(draw):
 def test_any_batch_launch_shape_and_label_width_gives_the_references_bits(backend, batch, done, shape, label):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Launches, "choose", lambda *_: shape)
-        patch.setattr(backend, "label_type", lambda _: np.dtype(label))
-        found = trajectory(backend.SAMPLER, batch, 1, done)
+        patch.setattr(backend.sampler, "label_type", lambda _: np.dtype(label))
+        found = trajectory(backend.sampler.SAMPLER, batch, 1, done)
     assert list(difference(batch, found, trajectory(REFERENCE, batch, 1, done))) == []
 
 
 def test_a_tuned_scan_equals_numbas(backend, register):
     options = {"size": [7, 24], "temperature": [1.5, 2.3, 4], "samples": 300}
     ours, numba = (
-        latticebench.run("sample", backend=name, **options) for name in (register(backend.SAMPLER), "numba")
+        latticebench.run("sample", backend=name, **options)
+        for name in (register(backend.sampler.SAMPLER), "numba")
     )
     pd.testing.assert_frame_equal(ours.tables["observables"], numba.tables["observables"], check_exact=True)
     assert np.array_equal(*(run.ensemble.packed(size=24, temperature=2.3) for run in (ours, numba)))
@@ -67,7 +67,9 @@ def test_a_tuned_scan_equals_numbas(backend, register):
 
 def test_a_job_too_large_for_the_device_is_refused_before_any_work(backend, register):
     with pytest.raises(latticebench.InputError, match=r"of GPU memory, and .* is free"):
-        latticebench.run("sample", backend=register(backend.SAMPLER), size=2**18, temperature=2.3, samples=1)
+        latticebench.run(
+            "sample", backend=register(backend.sampler.SAMPLER), size=2**18, temperature=2.3, samples=1
+        )
 
 
 @pytest.mark.gpu
@@ -94,7 +96,7 @@ def test_both_shapes_of_work_give_every_multiprocessor_a_full_load(shape, points
 def test_spins_stay_on_the_device_and_small_chains_take_one_launch_a_call(monkeypatch):
     batch = mixed_batch((32, 32, 64), 0, "hybrid")
     start = np.zeros((2, 2, 32, 32), np.uint32)
-    chains = emulated_backend().SAMPLER.open(batch, start, 1)
+    chains = emulated_backend().sampler.SAMPLER.open(batch, start, 1)
     monkeypatch.setattr(device, "uploaded", 0)
     monkeypatch.setattr(device, "launches", [])
     chains.record(np.array([0, 0]), np.array([2, 3]), 4, False)
@@ -103,7 +105,7 @@ def test_spins_stay_on_the_device_and_small_chains_take_one_launch_a_call(monkey
 
 
 def test_running_out_of_device_memory_midway_gives_a_clear_message(register, monkeypatch):
-    sampler = emulated_backend().SAMPLER
+    sampler = emulated_backend().sampler.SAMPLER
     monkeypatch.setattr(sampler, "memory", lambda *_: 0)
     monkeypatch.setattr(device, "memory", 100_000)
     with pytest.raises(latticebench.InputError, match=r"the GPU ran out of memory\. .* --backend numba"):

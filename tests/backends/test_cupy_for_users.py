@@ -107,7 +107,7 @@ def test_gpu_checks_report_names_the_card_and_synchronises_round_each_timing(mon
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setattr(gpu_check.selection, "why_unavailable", lambda _: None)
     monkeypatch.setattr(
-        gpu_check, "kernel", lambda name, *_: backend.SAMPLER if name == "cupy" else kernel(name)
+        gpu_check, "kernel", lambda name, *_: backend.sampler.SAMPLER if name == "cupy" else kernel(name)
     )
     monkeypatch.setattr(cupy.Device, "synchronize", lambda _: events.append("synchronise"))
     # The emulation is never timed: this clock only counts its own readings.

@@ -78,7 +78,7 @@ def test_device_and_host_arrays_do_not_mix(mix):
 def test_shuffled_threads_expose_a_race(fault, monkeypatch):
     monkeypatch.setattr(cupy.device, "order", "shuffled")
     batch = mixed_batch((16, 16, 32), 0, "hybrid")
-    found = trajectory(emulated_backend(fault).SAMPLER, batch, 1)
+    found = trajectory(emulated_backend(fault).sampler.SAMPLER, batch, 1)
     assert list(difference(batch, found, trajectory(REFERENCE, batch, 1)))
 
 
@@ -102,7 +102,7 @@ class TestUnderSanitizers:
     def test_the_conformance_suite_passes(self):
         done = sanitized()
         assert done.returncode == 0, done.stderr
-        assert [line.split()[0] for line in done.stdout.splitlines()] == ["pass"] * 16
+        assert [line.split()[0] for line in done.stdout.splitlines()] == ["pass"] * 17
 
     def test_a_read_past_the_lattice_is_caught(self):
         done = sanitized(

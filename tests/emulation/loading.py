@@ -1,21 +1,29 @@
 """The backend's real Python code, bound to the test double."""
 
-import importlib.util
+import importlib
 import sys
-from unittest.mock import patch
+from types import SimpleNamespace
 
-import latticebench_cupy.launches  # noqa: F401  Imported now, so that they outlive the patch below.
 from tests.emulation import cupy
+
+MODULES = {name: f"latticebench_cupy.{name}" for name in ("device", "sampler", "matrix")}
+
+
+def load_backend():
+    return SimpleNamespace(**{name: importlib.import_module(module) for name, module in MODULES.items()})
 
 
 def emulated_backend(fault=None):
-    """A fresh copy of the sampler module. A fault is a piece of CUDA source and its replacement."""
-    specification = importlib.util.find_spec("latticebench_cupy.sampler")
-    module = importlib.util.module_from_spec(specification)
-    with patch.dict(sys.modules, cupy=cupy):
-        specification.loader.exec_module(module)
+    """Fresh copies of the modules that use CuPy. A fault is a piece of CUDA source and its replacement."""
+    names = ["cupy", *MODULES.values()]
+    real = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    sys.modules["cupy"] = cupy
+    backend = load_backend()
+    for name in names:
+        del sys.modules[name]
+    sys.modules.update(real)
     if fault:
-        source = module.source
+        source = backend.device.source
         assert fault[0] in source(32)
-        module.source = lambda label_bits: source(label_bits).replace(*fault)
-    return module
+        backend.device.source = lambda label_bits: source(label_bits).replace(*fault)
+    return backend

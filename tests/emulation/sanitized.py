@@ -6,14 +6,15 @@ import numpy as np
 
 from latticebench.conformance import Trial, judge
 from latticebench.ising import cases
+from latticebench.matrix.cases import cases as matrix_cases
 from latticebench_cupy import launches
 from latticebench_numpy.sampler import SAMPLER as REFERENCE
 from tests.emulation.cupy import device
 from tests.emulation.loading import emulated_backend
 
 
-def report(case, backend):
-    check = judge(case, lambda: Trial(backend.SAMPLER, REFERENCE, 0, 1, 1e-5))
+def report(case, kernel):
+    check = judge(case, lambda: Trial(kernel, REFERENCE, 0, 1, 1e-5))
     print(check.status, check.name, check.detail, flush=True)
 
 
@@ -21,8 +22,9 @@ cases.SAMPLES["quick"] = 512
 device.multiprocessors = 2
 backend = emulated_backend(sys.argv[1:])
 for case in cases.cases("quick"):
-    report(case, backend)
+    report(case, backend.sampler.SAMPLER)
+report(*matrix_cases("quick"), backend.matrix.ALGEBRA)
 
 launches.WORDS_IN_A_LAUNCH_TIME, device.multiprocessors = 0, 16
-backend.label_type = lambda layout: np.dtype(np.uint64)
-report(*cases.cases("brief"), backend)
+backend.sampler.label_type = lambda layout: np.dtype(np.uint64)
+report(*cases.cases("brief"), backend.sampler.SAMPLER)

@@ -26,6 +26,7 @@ COLOURS = {
     Status.INCONCLUSIVE: "yellow",
 }
 PROBLEMS_SHOWN = 20
+ROWS_SHOWN = 50
 
 
 class Notices(logging.Handler):
@@ -35,8 +36,8 @@ class Notices(logging.Handler):
         print(record.getMessage(), file=sys.stderr)
 
 
-def say(*parts: str | Text) -> None:
-    Console(soft_wrap=True).print(Text.assemble(*parts))
+def say(*parts: str | Text, end: str = "\n") -> None:
+    Console(soft_wrap=True).print(Text.assemble(*parts), end=end)
 
 
 def styled(status: Status) -> Text:
@@ -72,9 +73,11 @@ def print_listing(listing: dict[str, Any]) -> None:
 
 def cells(table: "pd.DataFrame", column: str) -> list[str]:
     if f"{column}_err" in table:
-        return [with_error(*pair) for pair in zip(table[column], table[f"{column}_err"], strict=True)]
-    form = ".0f" if column == "ess" else ".7g"
-    return [format(value, form) if isinstance(value, float) else str(value) for value in table[column]]
+        texts = [with_error(*pair) for pair in zip(table[column], table[f"{column}_err"], strict=True)]
+    else:
+        form = ".0f" if column == "ess" else ".7g" if "temperature" in column else ".4g"
+        texts = [format(value, form) if isinstance(value, float) else str(value) for value in table[column]]
+    return ["-" if text == "nan" else text for text in texts]
 
 
 def print_problems(checks: Iterable[tuple[str, Check]]) -> None:
@@ -88,11 +91,19 @@ def print_problems(checks: Iterable[tuple[str, Check]]) -> None:
 
 
 def print_result(result: "Result", headline: dict[str, list[str]]) -> None:
-    for name, table in result.tables.items():
-        if columns := headline.get(name, [] if headline else list(table)):
+    shown = headline or {name: list(table) for name, table in result.tables.items()}
+    for name, columns in shown.items():
+        if name in result.tables:
+            table = result.tables[name][:: (stride := 1 + (len(result.tables[name]) - 1) // ROWS_SHOWN)]
+            say(f"One row in {stride} of {name}.csv:\n" * (stride > 1), end="")
             print_table(
                 columns, zip(*(cells(table, column) for column in columns), strict=True), numeric=True
             )
+    for name, metric in result.metrics.items():
+        if not any(name in columns for columns in shown.values()):
+            say(f"{name} = {with_error(*metric)}")
+    for note in result.notes:
+        say(note)
     print_problems(("", check) for check in result.checks)
     say(f"Checks: {tally(result.checks)}.")
     say(f"Ran {result.task} on {result.backend} with seed {result.seed} in {result.timing['seconds']:.1f} s.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from latticebench.cli import display
-from latticebench.errors import blame
+from latticebench.errors import InputError, blame
 from latticebench.extension import Task, resolve
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ def application(**settings: Any) -> typer.Typer:
 
 
 def metavar(field: "FieldInfo") -> str:
+    if isinstance(field.json_schema_extra, dict):
+        return str(field.json_schema_extra["metavar"])
     if get_origin(field.annotation) is Literal:
         return "|".join(get_args(field.annotation))
     if get_origin(field.annotation) is list:
@@ -56,6 +58,7 @@ def task_command(task: Task) -> typer.Typer:
 
     def command(
         *,
+        context: typer.Context,
         backend: Annotated[
             str | None, typer.Option(metavar="NAME", help="Default: the fastest available.")
         ] = None,
@@ -71,8 +74,13 @@ def task_command(task: Task) -> typer.Typer:
         from latticebench.progress import showing_progress
         from latticebench.running import Job
 
-        # An option given twice is a list, which only a scan accepts.
-        params = {name: ",".join(v) if isinstance(v, list | tuple) else v for name, v in given.items() if v}
+        if context.args and not given.get("data"):
+            raise InputError(f"unexpected argument {context.args[0]!r}")
+        if context.args:  # As a shell expands --data *.npy.
+            given["data"] = [*given["data"], *context.args]
+        params = {
+            name: v[0] if isinstance(v, list | tuple) and len(v) == 1 else v for name, v in given.items() if v
+        }
         job = Job(task.name, params, backend, seed, threads)
         with showing_progress(True) as progress:
             result = job.run(out or job.default_folder, overwrite, progress)
@@ -87,5 +95,9 @@ def task_command(task: Task) -> typer.Typer:
     command.__signature__ = inspect.Signature([*own, *common])  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *common]}
     app = application()
-    app.command(help=task.summary, epilog="A LIST is 20,30,40 or, with both ends, 2.0:2.8:0.02.")(command)
+    app.command(
+        help=task.summary,
+        context_settings={"allow_extra_args": True},
+        epilog="A LIST is 20,30,40 or, with both ends, 2.0:2.8:0.02.",
+    )(command)
     return app

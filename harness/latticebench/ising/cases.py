@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from latticebench import bits
 from latticebench.checks import Check, Status, overall
-from latticebench.conformance import Case, Trial
+from latticebench.conformance import Case, Trial, first_fault
 from latticebench.errors import ContractError
 from latticebench.ising.contract import ALGORITHMS, Batch, Point, Records, Sampler, Update
 from latticebench.ising.driver import Driver
@@ -71,11 +71,6 @@ def mixed_batch(shape: tuple[int, int, int], seed: int, *algorithms: str) -> Bat
         Point(model, model.key(seed), update) for model, update in zip(models, updates, strict=True)
     )
     return Batch(Layout.choose(*shape), points)
-
-
-def first_fault(faults: Iterator[str], passed: str) -> Check:
-    fault = next(faults, None)
-    return Check("", Status.FAIL, fault) if fault else Check("", Status.PASS, passed)
 
 
 def measurements(trial: Trial) -> Check:

@@ -72,19 +72,29 @@ def solvable(model: Ising) -> bool:
     return _precision(model) * min(model.rows, model.columns) <= PRECISION_BUDGET
 
 
-def cumulant_function(model: Ising, tilts: NDArray[Any]) -> NDArray[np.complex128]:
-    """ln <exp(tilt U)> at the coupling that `_coupling` gives."""
+def _logs(model: Ising, tilts: NDArray[Any]) -> tuple[float, NDArray[np.complex128]]:
+    """ln P, and ln <exp(tilt U)>, at the coupling that `_coupling` gives."""
     shape = max(model.rows, model.columns), min(model.rows, model.columns)
     exponents = np.append(0j, tilts)[:, None]
     if bits := _precision(model):
         with gmpy2.context(precision=bits):
             x = MULTIPLE_PRECISION.exp(exponents.astype(object) - gmpy2.mpc(2 * _coupling(model)))
             logs = log_polynomial(*shape, x, gmpy2.const_pi(), MULTIPLE_PRECISION)
-            return (logs[1:] - logs[0]).astype(complex)
+            return float(logs[0].real), (logs[1:] - logs[0]).astype(complex)
     blocks = np.array_split(np.exp(exponents - 2 * _coupling(model)), 1 + len(tilts) * shape[1] // 2**19)
     with np.errstate(divide="ignore"):
         logs = np.concatenate([log_polynomial(*shape, x, np.pi, np) for x in blocks])
-    return logs[1:] - logs[0]
+    return float(logs[0].real), logs[1:] - logs[0]
+
+
+def cumulant_function(model: Ising, tilts: NDArray[Any]) -> NDArray[np.complex128]:
+    return _logs(model, tilts)[1]
+
+
+def log_partition_function(model: Ising) -> float:
+    unsatisfied = model.frustrated * (model.columns % 2 * model.rows + model.rows % 2 * model.columns)
+    beyond_frozen = (abs(model.reduced_coupling) - abs(_coupling(model))) * 2 * (model.sites - unsatisfied)
+    return 2 * model.sites * _coupling(model) + _logs(model, np.zeros(0))[0] + beyond_frozen
 
 
 @lru_cache(maxsize=1024)

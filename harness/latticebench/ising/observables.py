@@ -85,3 +85,24 @@ def estimate(model: Ising, split: Split, unlike: NDArray[Any], up: NDArray[Any])
         # Frozen chains have no scatter. Their error is the shift that a single excitation would make.
         values[name] = Metric(mean.value, mean.error or smallest_event(model, name) / split.samples)
     return Estimates(values, max(memory.tau for memory in memories), window)
+
+
+def powers(model: Ising, unlike: NDArray[Any], up: NDArray[Any]) -> list[Floats]:
+    """1, U, U^2, |m|, m^2 and m^4, whose weighted sums give every observable."""
+    absolute, bonds = np.abs(model.magnetization(up)), np.asarray(unlike, np.float64)
+    return [np.ones(bonds.shape), bonds, bonds**2, absolute, square := absolute**2, square**2]
+
+
+def from_sums(model: Ising, sums: Floats, origin: float, temperature: Floats | float) -> dict[str, Floats]:
+    """`sums` are those of `powers`, along the first axis, with U counted from `origin`."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        unlike, unlike_squared, absolute, second, fourth = sums[1:] / sums[0]
+        return {
+            "energy": model.energy(unlike + origin),
+            "abs_magnetization": absolute,
+            "specific_heat": (2 * model.coupling / temperature) ** 2
+            * (unlike_squared - unlike**2)
+            / model.sites,
+            "susceptibility": model.sites * (second - absolute**2) / temperature,
+            "binder": 1 - fourth / (3 * second**2),
+        }

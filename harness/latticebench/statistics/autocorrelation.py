@@ -68,6 +68,14 @@ class Split:
             return values.ravel()
         return np.concatenate([values[: self.full_chains].ravel(), values[self.full_chains :, :-1].ravel()])
 
+    def table(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """The inverse of `rows`. A chain that falls short is padded."""
+        if self.full_chains == self.chains:
+            return rows.reshape(self.chains, self.length)
+        full, short = np.split(rows, [self.full_chains * self.length])
+        short = np.pad(short.reshape(-1, self.length - 1), [(0, 0), (0, 1)], "edge")
+        return np.concatenate([full.reshape(-1, self.length), short])
+
     def centre(self, values: NDArray[Any]) -> tuple[float, Floats]:
         """The mean, and the deviations from it, with zeros where a chain has ended."""
         # Taking the first value off first leaves a constant series exactly zero.

@@ -1,25 +1,14 @@
 """The observables against temperature, over the exact curves."""
 
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from latticebench.ising.exact import exact_values
 from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising
-
-LABELS = {
-    "energy": "energy per site",
-    "abs_magnetization": "|magnetisation| per site",
-    "binder": "Binder cumulant",
-    "specific_heat": "specific heat per site",
-    "susceptibility": "susceptibility per site",
-}
-OKABE_ITO = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
-MARKERS = "osD^vP"
+from latticebench_tasks.style import CRITICAL_LINE, DPI, LABELS, mark_critical, size_styles
 
 
 def exact_curves(size: int, coupling: float, low: float, high: float, logarithmic: bool) -> pd.DataFrame:
@@ -34,28 +23,18 @@ def exact_curves(size: int, coupling: float, low: float, high: float, logarithmi
 
 
 def draw_observables(table: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(12, 6.8), dpi=110)
+    figure = Figure(figsize=(12, 6.8), dpi=DPI)
     figure.subplots_adjust(left=0.07, right=0.985, bottom=0.08, top=0.87, wspace=0.28, hspace=0.22)
     *panels, deviations = figure.subplots(2, 3, sharex=True).flat
     coupling, low, high = table.coupling.iloc[0], table.temperature.min(), table.temperature.max()
     low, high = (0.95 * low, 1.05 * high) if low == high else (low, high)
     logarithmic = high > 20 * low
-    sizes = sorted(set(table["size"]))
-    colours = (
-        OKABE_ITO if len(sizes) <= len(OKABE_ITO) else colormaps["viridis"](np.linspace(0, 0.9, len(sizes)))
-    )
     handles = []
-    for number, size in enumerate(sizes):
+    for size, style in size_styles(table["size"]).items():
         rows, curves = table[table["size"] == size], exact_curves(size, coupling, low, high, logarithmic)
-        style: dict[str, Any] = {
-            "color": colours[number],
-            "marker": MARKERS[number % len(MARKERS)],
-            "markersize": 4,
-            "linestyle": "",
-        }
         for axes, name in zip(panels, LABELS, strict=True):
             if name in curves:
-                axes.plot(curves[name], color=colours[number], linewidth=1, alpha=0.7)
+                axes.plot(curves[name], color=style["color"], linewidth=1, alpha=0.7)
             axes.errorbar(rows.temperature, rows[name], rows[f"{name}_err"], capsize=2, **style)
         for name, fill in ("energy", "full"), ("specific_heat", "none"):
             distance = (rows[name] - rows[f"{name}_exact"]) / rows[f"{name}_err"]
@@ -74,10 +53,8 @@ def draw_observables(table: pd.DataFrame) -> Figure:
         [*panels, deviations], [*LABELS.values(), "(sampled - exact) / error"], strict=True
     ):
         axes.set(ylabel=label, xscale="log" if logarithmic else "linear")
-        if low < critical < high:
-            axes.axvline(critical, color="0.6", linewidth=1, linestyle=":")
-    if low < critical < high:
-        handles.append(Line2D([], [], color="0.6", linewidth=1, linestyle=":", label="critical temperature"))
+        marked = mark_critical(axes, coupling, low, high)
+    handles += [Line2D([], [], label="critical temperature", **CRITICAL_LINE)] * marked
     for axes in [*panels[3:], deviations]:
         axes.set_xlabel("temperature")
     deviations.axhspan(-2, 2, color="0.93", zorder=0)

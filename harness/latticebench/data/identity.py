@@ -1,0 +1,37 @@
+"""Telling one input from another, so that a finished run is reused only for the same data."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from latticebench.data.files import Source, reading
+from latticebench.ensemble import Ensemble
+
+
+def path_of(item: Any) -> Path | None:
+    if isinstance(item, Ensemble):
+        return item.source if isinstance(item.source, Path) else None
+    return Source.of(item).path if isinstance(item, str | os.PathLike) else None
+
+
+def fingerprint(inputs: Iterable[Any]) -> str:
+    """A digest of the contents of files, ensembles and arrays."""
+    digest = hashlib.sha256()
+    for item in inputs:
+        if path := path_of(item):
+            with reading(path), path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+            continue
+        arrays = [item]
+        if isinstance(item, Ensemble) and not isinstance(item.source, Path):
+            digest.update(repr(item.attributes).encode())
+            arrays = [array for point in item.source for array in point.values()]
+        with reading("the array"):
+            for array in map(np.ascontiguousarray, arrays):
+                digest.update(f"{array.dtype} {array.shape}".encode())
+                digest.update(array)
+    return digest.hexdigest()

@@ -1,0 +1,93 @@
+"""Tables of numbers, as people and their programs save them."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latticebench.errors import InputError
+
+CHARACTERS_AT_ONCE = 2**22
+SPELLINGS = [('"', ""), ("\N{MINUS SIGN}", "-"), ("true", "1"), ("false", "0")]
+
+Line = tuple[int, str]
+
+
+def is_number(cell: str) -> bool:
+    return re.fullmatch(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", cell.strip()) is not None
+
+
+def normalise(line: str) -> str:
+    """The line's cells, between commas, with any decimal commas made points."""
+    if separator := next((mark for mark in ";\t|" if mark in line.strip()), None):
+        line = line.replace(",", ".").replace(separator, ",")
+    elif re.fullmatch(r"\s*[01]{9,}\s*", line):
+        line = ",".join(line.strip())
+    elif "," not in line:
+        line = ",".join(line.split())
+    return line.strip().rstrip(", ")
+
+
+def content(path: Path) -> Iterator[Line]:
+    """Each line's number and cells, without comments and empty rows."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            if "\0" in line:
+                raise InputError("it is not UTF-8 text, and its name does not end as another known format's")
+            line = line.lower().partition("#")[0]
+            for old, new in SPELLINGS:
+                line = line.replace(old, new)
+            if not line.lstrip().startswith(("%", "//")) and (cells := normalise(line)):
+                yield number, cells
+
+
+def is_heading(line: str) -> bool:
+    """Mostly words, or columns numbered in turn. A row with one bad cell is not: it is an error."""
+    cells = [cell.strip() for cell in line.split(",")]
+    numbered = cells[1:] if not is_number(cells[0]) else cells
+    if len(numbered) >= 8 and any(
+        numbered == [str(n + first) for n in range(len(numbered))] for first in (0, 1)
+    ):
+        return True
+    return 2 * sum(map(is_number, cells)) <= len(cells)
+
+
+def parse(lines: list[Line], first: Line) -> NDArray[Any]:
+    width = first[1].count(",") + 1
+    for number, line in lines:
+        if (count := line.count(",") + 1) != width:
+            raise InputError(
+                f"line {number} has {count} values and line {first[0]} has {width}: is it cut short?"
+            )
+    try:
+        values = np.loadtxt([line for _, line in lines], delimiter=",", ndmin=2)
+    except ValueError:
+        number, cell = next((n, cell) for n, line in lines for cell in line.split(",") if not is_number(cell))
+        raise InputError(f"line {number} has {cell.strip()[:30]!r} where a number should be") from None
+    if not (finite := np.isfinite(values).all(axis=1)).all():
+        raise InputError(f"line {lines[finite.argmin()][0]} holds NaN or infinity")
+    return values.astype(np.int8) if ((values == 0) | (np.abs(values) == 1)).all() else values
+
+
+def read_text(path: Path) -> NDArray[Any]:
+    """[rows, columns], without headings or a column of row numbers."""
+    lines, heading = content(path), None
+    for first in lines:
+        if not is_heading(first[1]):
+            break
+        heading = first[1]
+    else:
+        raise InputError("it holds no rows of numbers")
+    blocks, count = [parse([first], first)], 1 + CHARACTERS_AT_ONCE // len(first[1])
+    while block := list(islice(lines, count)):
+        blocks.append(parse(block, first))
+    table = np.concatenate(blocks)
+    index = table[:, 0]
+    unnamed = heading is not None and heading.startswith(",")  # As pandas leaves its index.
+    counting = len(index) > 2 and index[0] in (0, 1) and bool((np.diff(index) == 1).all())
+    square = table.shape[1] > 2 and round(table.shape[1] ** 0.5) ** 2 == table.shape[1]
+    return table[:, 1:] if table.shape[1] > 1 and (unnamed or (counting and not square)) else table

@@ -1,0 +1,17 @@
+"""The kernel `spin-matrix`: exact products with a matrix of packed spins."""
+
+from latticebench.extension import Kernel, hookimpl
+
+MATRIX = "spin-matrix"
+
+
+@hookimpl
+def latticebench_kernels() -> list[Kernel]:
+    return [
+        Kernel(
+            MATRIX,
+            interface="latticebench.matrix.contract:Algebra",
+            cases="latticebench.matrix.cases:cases",
+            workloads="latticebench.matrix.workloads:workloads",
+        )
+    ]

@@ -1,0 +1,42 @@
+"""The conformance cases of the `spin-matrix` kernel. Each compares with arithmetic on unpacked spins."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from latticebench.checks import Check
+from latticebench.conformance import Case, Trial, first_fault
+from latticebench.matrix.contract import checked
+
+# Samples and sites on both sides of every size of word, vector and tile.
+SHAPES = {"brief": [(67, 75)], "quick": [(1, 9), (13, 25), (32, 64), (33, 529), (515, 100), (70_001, 17)]}
+SHAPES["full"] = [*SHAPES["quick"], (4099, 1600), (40, 4096)]
+
+
+def products(level: str, trial: Trial) -> Check:
+    def faults() -> Iterator[str]:
+        generator = np.random.default_rng(trial.seed)
+        for samples, sites in SHAPES[level]:
+            up = generator.random((samples, sites)) < generator.random(sites)
+            spins, packed = 2.0 * up - 1, np.packbits(up, axis=1)
+            vectors, weights = generator.normal(size=(3, sites)), generator.normal(size=samples)
+            inputs = [array.copy() for array in (packed, vectors, weights)]
+            matrix = trial.kernel.open(inputs[0], sites, trial.threads)
+            # A sum of n doubles is off by at most n eps times the sum of their sizes, in any order.
+            for name, found, dtype, expected, terms in [
+                ("gram", matrix.gram(), np.int32, spins.T @ spins, np.zeros(1)),
+                ("project", matrix.project(inputs[1]), np.float64, vectors @ spins.T, vectors),
+                ("combine", matrix.combine(inputs[2]), np.float64, weights @ spins, weights),
+            ]:
+                error = np.abs(checked(found, name, expected.shape, dtype) - expected).max()
+                if not error <= 4 * terms.shape[-1] * np.finfo(float).eps * np.abs(terms).sum(axis=-1).max():
+                    yield f"{name} is off by {error:.3g} on {samples} samples of {sites} sites"
+            if not all(map(np.array_equal, inputs, (packed, vectors, weights))):
+                yield "the kernel changed an array that it was given"
+
+    return first_fault(faults(), f"exact on {len(SHAPES[level])} shapes")
+
+
+def cases(level: str) -> list[Case]:
+    return [Case("spin matrix: Gram matrix and products", partial(products, level))]

@@ -1,0 +1,37 @@
+"""The contract of the `spin-matrix` kernel."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latticebench.errors import ContractError
+
+
+class Matrix(Protocol):
+    """S[samples, sites] of -1 and +1, kept in whatever form and place suits the backend."""
+
+    def gram(self) -> NDArray[np.int32]:
+        """S^T S, exactly."""
+
+    def project(self, vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+        """S v for each row v of vectors[count, sites], as [count, samples]."""
+
+    def combine(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """S^T weights, for weights[samples]."""
+
+
+class Algebra(ABC):
+    """What a backend supplies as its `spin-matrix` kernel."""
+
+    @abstractmethod
+    def open(self, packed: NDArray[np.uint8], sites: int, threads: int) -> Matrix:
+        """`packed` is [samples, bytes] as `latticebench.bits` packs them, with under 2^31 samples."""
+
+
+def checked(result: Any, name: str, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+    found = (result.shape, result.dtype) if isinstance(result, np.ndarray) else type(result).__name__
+    if found != (shape, dtype):
+        raise ContractError(f"{name} returned {found}, not a NumPy array {shape} of {dtype.__name__}")
+    return result

@@ -1,0 +1,48 @@
+"""How far the data stand from exact, the temperature that they fit, and their local conditionals."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from latticebench import Result
+from latticebench_tasks.style import DPI, size_styles
+
+
+def draw_audit(result: Result) -> Figure:
+    table, local = result.tables["audit"], result.tables["conditionals"]
+    judged = result.tables.get("weighted", table)
+    figure = Figure(figsize=(13, 4.4), dpi=DPI, layout="tight")
+    distances, fitted, conditionals = figure.subplots(1, 3)
+    for size, style in size_styles(table["size"]).items():
+        rows = judged[judged["size"] == size]
+        for name, fill in ("energy", "full"), ("specific_heat", "none"):
+            distance = (rows[name] - rows[f"{name}_exact"]) / rows[f"{name}_err"]
+            distances.plot(rows.temperature, distance, fillstyle=fill, **style | {"markersize": 6})
+        rows = table[table["size"] == size]
+        shift = rows.fitted_temperature - rows.temperature
+        fitted.errorbar(
+            rows.temperature, shift, rows.fitted_temperature_err, capsize=2, label=f"L = {size}", **style
+        )
+        seen = local[(local["size"] == size) & (local.spins > 0)]
+        share = seen.up / seen.spins
+        error = np.sqrt(seen.probability_exact * (1 - seen.probability_exact) / seen.spins)
+        conditionals.errorbar(seen.probability_exact, share - seen.probability_exact, error, **style)
+    distances.axhspan(-2, 2, color="0.93", zorder=0)
+    kind = "weighted" if "weighted" in result.tables else "data"
+    distances.set(
+        xlabel="stated temperature", ylabel=f"({kind} - exact) / error", title="Against the exact solution"
+    )
+    marks = [
+        Line2D([], [], color="0.3", marker="o", linestyle="", fillstyle=fill) for fill in ("full", "none")
+    ]
+    distances.legend(marks, ["energy", "specific heat"])
+    fitted.set(
+        xlabel="stated temperature", ylabel="fitted - stated temperature", title="The temperature that fits"
+    )
+    fitted.legend()
+    conditionals.set(xlabel="exact chance of +1, given the neighbours", ylabel="observed - exact")
+    conditionals.set_title("Local conditionals (errors if independent)")
+    for axes in fitted, conditionals:
+        axes.axhline(0, color="0.3", linewidth=1)
+    figure.suptitle(f"Audit of {table.samples.sum():,} rows: {result.status}")
+    return figure

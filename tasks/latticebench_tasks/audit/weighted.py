@@ -1,0 +1,83 @@
+"""Samples of a generative model q, weighted by exp(-E/T) / q."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from latticebench.checks import Check, Status
+from latticebench.ising import kaufman
+from latticebench.ising.exact import exact_values
+from latticebench.ising.observables import NAMES, from_sums, powers, smallest_event
+from latticebench.notation import with_error
+from latticebench.statistics import weights
+from latticebench.statistics.autocorrelation import Floats, Mean
+from latticebench.statistics.significance import likelihood_ratio, student
+from latticebench_tasks.audit.equilibrium import Examination
+
+CHECKS = 6
+SINGLE_PRECISION = 1e-6  # Of a log-probability, which is seldom computed with more.
+
+
+def weigh(plain: Examination, log_q: Floats, alarm: float) -> tuple[dict[str, Any], list[Check]]:
+    """The row of the table `weighted`, and its checks."""
+    model, samples, inflation, exact = plain.model, plain.split.samples, plain.whole.inflation, plain.exact
+    exponents = -model.energy(plain.unlike) * model.sites / model.temperature - log_q
+    weight = np.exp(exponents - exponents.max())
+    fraction, heaviest = weight.mean() ** 2 / (weight**2).mean(), inflation / weight.sum()
+    blocks = weights.independent_blocks(plain.split, inflation / plain.distant / 2)
+    ess = fraction * samples / inflation
+    trusted = bool(weights.trusted(ess, heaviest, blocks))
+    expected = exact_values(model) | ({"log_z": kaufman.log_partition_function(model)} if exact else {})
+
+    row = {
+        "size": model.rows,
+        "temperature": model.temperature,
+        "effective_fraction": fraction,
+        "ess": ess,
+        "trusted": trusted,
+    }
+    for name in "log_z", *NAMES:
+        row |= {name: math.nan, f"{name}_err": math.nan, f"{name}_exact": expected.get(name, math.nan)}
+    detail = f"the weights leave {ess:.0f} effective samples, and the heaviest sample has {min(heaviest, 1):.2%} of them"
+    checks = [Check(f"overlap, {model}", Status.PASS if trusted else Status.INCONCLUSIVE, detail)]
+
+    def verdict(name: str, p_value: float, found: str) -> Check:
+        status = Status.PASS if p_value >= alarm / CHECKS else Status.FAIL
+        return Check(f"weighted {name}, {model}", status, f"{found} against {expected[name]:.8g}", p_value)
+
+    if not trusted:
+        # However poor q is, the mean weight passes k Z with a chance below 1 / k (Markov's inequality).
+        log_z = exponents.max() + math.log(weight.mean())
+        if exact and (bound := math.exp(min(expected["log_z"] - log_z, 0))) < alarm / CHECKS:
+            checks.append(verdict("log_z", bound, f"q cannot be normalised: {log_z:.8g}"))
+        return row, checks
+
+    block, origin = weights.block_numbers(samples, blocks), float(plain.unlike.mean())
+    terms = [weight * power for power in powers(model, plain.unlike - origin, plain.up)]
+    *sums, sizes = weights.leave_one_out(np.array([np.bincount(block, term) for term in [*terms, None]]).T).T
+    estimates = from_sums(model, np.array(sums), origin, model.temperature)
+    estimates["log_z"] = exponents.max() + np.log(sums[0] / sizes)
+    for name, values in estimates.items():
+        # One sample more or less bounds the error from below, as when q is exact or nothing fluctuates.
+        least = heaviest * (1 if name == "log_z" else smallest_event(model, name))
+        row[name], row[f"{name}_err"] = (
+            values[0],
+            max(weights.jackknife_error(values) * math.sqrt(plain.distant), least),
+        )
+    if exact is None:
+        return row, [
+            *checks,
+            Check(f"weighted log_z, {model}", Status.UNSUPPORTED, "Kaufman's solution is out of reach"),
+        ]
+
+    error = math.hypot(row["log_z_err"], SINGLE_PRECISION * expected["log_z"])
+    p_values = {"log_z": student(Mean(row["log_z"] - expected["log_z"], error, 1, blocks - 1))}
+    for name, term in exact.terms.items():
+        spread = exact.probabilities @ (term - exact.probabilities @ term) ** 2
+        effective = min(ess, spread / row[f"{name}_err"] ** 2) if spread else ess
+        observed = Mean(row[name], math.nan, samples / max(effective, 1), blocks - 1)
+        p_values[name] = likelihood_ratio(term, exact.probabilities, observed, samples)
+    return row, checks + [
+        verdict(name, p, with_error(row[name], row[f"{name}_err"])) for name, p in p_values.items()
+    ]
