@@ -17,10 +17,12 @@ test: .venv/dev-ready
 
 bench-peers: .venv/bench-ready
 	$(BIN)/python benchmarks/peers/ising.py
+	$(BIN)/python benchmarks/peers/analysis.py
 
-# Installs nothing, so it works offline: in .venv if there is one, and otherwise with $(PYTHON).
+# Installs nothing, so it works offline. It takes .venv if that has CuPy and PYTHON is not given.
+GPU_PYTHON := $(if $(and $(filter file,$(origin PYTHON)),$(wildcard .venv/lib/*/site-packages/cupy)),$(BIN)/python,$(PYTHON))
 gpu-check:
-	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) benchmarks/from_checkout.py benchmarks/gpu_check.py
+	$(GPU_PYTHON) benchmarks/from_checkout.py benchmarks/gpu_check.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

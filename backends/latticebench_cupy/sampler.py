@@ -93,7 +93,8 @@ class CupyChains:
 
 
 class CupySampler(Sampler):
-    updates_per_call = 2**38
+    updates_per_call = 2**36
+    sweeps_per_call = 2**13
 
     def open(self, batch: Batch, start: NDArray[np.uint32], threads: int) -> CupyChains:
         return CupyChains(batch, start)

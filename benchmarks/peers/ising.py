@@ -12,6 +12,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from comparison import Rate, medians, timed
 from mcising._core import IsingSimulation
 
 import latticebench
@@ -21,15 +22,7 @@ from latticebench.cli.display import print_table
 from latticebench.ising.model import CRITICAL_TEMPERATURE
 from latticebench.statistics.autocorrelation import Split
 
-REPEATS = 5
 SAMPLES = 100_000
-
-Rate = Callable[[int], float]
-
-
-def timed(call: Callable[[], Any]) -> tuple[Any, float]:
-    began = time.perf_counter()
-    return call(), time.perf_counter() - began
 
 
 def ours(seed: int, threads: int = 1, **params: Any) -> tuple[Any, float]:
@@ -85,10 +78,9 @@ def peer_samples(interval: int, seed: int) -> float:
 
 def compare(work: str, target: float, first: Rate, *rivals: Rate) -> list[str]:
     """With several rivals, the fastest counts."""
-    rounds = [[rate(seed) for rate in (first, *rivals)] for seed in range(REPEATS)]
-    own, *others = map(statistics.median, zip(*rounds, strict=True))
+    own, other = medians(first, *rivals)
     form = ",.0f" if own > 1000 else ".3g"
-    return [work, format(own, form), format(max(others), form), f"{own / max(others):.2f}", f"{target:g}"]
+    return [work, format(own, form), format(other, form), f"{own / other:.2f}", f"{target:g}"]
 
 
 def main() -> None:

@@ -120,6 +120,8 @@ def load(folder: str | os.PathLike[str]) -> Result:
     folder = Path(folder)
     summary = read_summary(folder)
     try:
+        if missing := [name for name in summary["files"] if not (folder / name).exists()]:
+            raise InputError(f"{missing[0]} is missing")
         return Result(
             **{name: summary[name] for name in PLAIN_FIELDS},
             metrics={

@@ -27,6 +27,8 @@ def why_unavailable(backend: Backend) -> str | None:
 
 def named_backend(name: str) -> Backend:
     found = registry()
+    if not isinstance(name, str):
+        raise InputError(f"a backend is given by its name, and not as {name!r}")
     if name in found.backends:
         reason = why_unavailable(found.backends[name])
     elif (reason := dict(found.failures).get(name)) is None:

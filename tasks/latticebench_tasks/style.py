@@ -36,4 +36,4 @@ def mark_critical(axes: Axes, coupling: float, low: float, high: float) -> bool:
     """Whether the exact Tc lies in this range, and so was marked."""
     if inside := low < CRITICAL_TEMPERATURE * abs(coupling) < high:
         axes.axvline(CRITICAL_TEMPERATURE * abs(coupling), **CRITICAL_LINE)
-    return inside
+    return bool(inside)

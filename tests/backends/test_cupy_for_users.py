@@ -61,10 +61,11 @@ def test_what_is_missing_is_named_and_the_default_is_unaffected(cli, machine, ch
     assert json.loads(cli(*TINY, **machine | change).stdout)["backend"] == "numba"
 
 
-def test_a_cupy_built_for_a_newer_driver_is_named(cli, machine, tmp_path):
+@pytest.mark.parametrize("old", [{"EMULATED_DRIVER": 12080}, {"EMULATED_CAPABILITY": 70}])
+def test_a_cupy_built_for_newer_hardware_is_named(cli, machine, tmp_path, old):
     (tmp_path / "cupy_cuda13x-14.0.dist-info").mkdir()
-    listed = cli("list", **machine, EMULATED_DRIVER=12080)
-    assert "cupy-cuda13x is too new for a CUDA 12 driver" in listed.stdout
+    listed = cli("list", **machine, **old)
+    assert "cupy-cuda13x is too new for this driver or GPU" in listed.stdout
 
 
 def test_a_gpu_that_passes_its_self_check_is_the_default(cli, machine):

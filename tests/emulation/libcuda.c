@@ -1,4 +1,4 @@
-/* The three calls that the backend's probe makes to the NVIDIA driver, answered from the environment. */
+/* The calls that the backend's probe makes to the NVIDIA driver, answered from the environment. */
 #include <stdlib.h>
 
 static int setting(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
@@ -13,4 +13,15 @@ int cuDriverGetVersion(int* version) {
 int cuDeviceGetCount(int* count) {
     *count = setting("EMULATED_DEVICES", 1);
     return 0;
+}
+
+int cuDeviceGet(int* device, int ordinal) {
+    *device = ordinal;
+    return 0;
+}
+
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+    const int capability = setting("EMULATED_CAPABILITY", 90);
+    *value = attribute == 75 ? capability / 10 : attribute == 76 ? capability % 10 : 0;
+    return device;
 }

@@ -27,4 +27,4 @@ report(*matrix_cases("quick"), backend.matrix.ALGEBRA)
 
 launches.WORDS_IN_A_LAUNCH_TIME, device.multiprocessors = 0, 16
 backend.sampler.label_type = lambda layout: np.dtype(np.uint64)
-report(*cases.cases("brief"), backend.sampler.SAMPLER)
+report(cases.cases("brief")[0], backend.sampler.SAMPLER)

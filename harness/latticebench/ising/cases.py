@@ -22,12 +22,14 @@ from latticebench.ising.start import random_start
 # Rows, columns and chains that between them reach every seam, uneven strips, and spare lanes.
 SHAPES = {
     "brief": [(5, 7, 33), (66, 258, 1)],
+    "brief hybrid": [(44, 45, 32)],  # On a GPU: many warps to a block, each going down several rows.
     "quick": [
         (3, 3, 33),
         (4, 4, 64),
         (5, 8, 1),
         (16, 16, 3),
         (21, 35, 5),
+        (44, 45, 32),
         (9, 80, 40),
         (131, 70, 1),
         (256, 258, 1),
@@ -178,7 +180,12 @@ def if_supported(algorithm: str, run: Callable[[Trial], Check], trial: Trial) ->
 
 def cases(level: str) -> list[Case]:
     if level == "brief":
-        return [Case("identical to the reference", partial(identical, level, ALGORITHMS))]
+        return [
+            Case("identical to the reference", partial(identical, level, ALGORITHMS)),
+            Case(
+                "identical to the reference in a large block", partial(identical, "brief hybrid", ("hybrid",))
+            ),
+        ]
     listed = [Case("ising: measurements", measurements), Case("ising: seeds and chains", seeding)]
     for algorithm in ALGORITHMS:
         runs = {

@@ -108,6 +108,8 @@ class Sampler(ABC):
     algorithms: Collection[str] = ALGORITHMS
     updates_per_call: int = 2**26
     """Site updates that take a fraction of a second. Sets how often progress shows, never the bits."""
+    sweeps_per_call: int = 2**20
+    """The same for the sweeps of one chain, which follow one another however many processors are idle."""
 
     @abstractmethod
     def open(self, batch: Batch, start: NDArray[np.uint32], threads: int) -> Chains:

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from latticebench import bits, stream
 from latticebench.errors import ContractError, InputError
 from latticebench.ising.contract import Batch, Records, Sampler
+from latticebench.ising.layout import LANES
 
 BYTES_PER_CALL = 2**24
+LEAST_WORDS = 64
 
 Steps = NDArray[np.int64]
 
@@ -23,6 +25,7 @@ def bytes_per_record(batch: Batch, configurations: bool) -> int:
 class Driver:
     def __init__(self, sampler: Sampler, batch: Batch, start: NDArray[np.uint32], threads: int) -> None:
         self.batch, self.budget = batch, sampler.updates_per_call
+        self.sweeps = sampler.sweeps_per_call
         self.chains = sampler.open(batch, start, threads)
         self.done: Steps = np.zeros(len(batch.points), np.int64)
         self.moves = np.array([point.update.moves for point in batch.points], float)
@@ -46,7 +49,11 @@ class Driver:
                 yield self._call(thin, min(block, count - first), configurations)
 
     def _work(self, steps: Steps) -> float:
-        return (float(steps @ self.costs) + 1) * self.batch.layout.sites * self.batch.layout.chains
+        """In site updates. Spare lanes cost as much as used ones, and the smallest sweep is not free."""
+        layout = self.batch.layout
+        sweep = LANES * max(layout.words, LEAST_WORDS)
+        alone = (float((steps * self.costs).max()) + 1) * self.budget / self.sweeps
+        return max((float(steps @ self.costs) + 1) * sweep * layout.groups, alone)
 
     def _call(self, thin: Steps, count: int, configurations: bool) -> Records:
         if ((self.done + thin * float(count)) * self.moves).max() >= stream.MOVE_LIMIT:

@@ -51,7 +51,7 @@ def exact_values(model: Ising) -> dict[str, float]:
 def check_equilibrium(sample: Sample, alarm: float) -> Check:
     name, split, estimates = f"equilibrium, {sample.model}", sample.split, sample.estimates
     if not sample.schedule.settled:
-        detail = "tuning reached its work limit: use --algorithm auto, or raise --tuning-limit"
+        detail = "tuning reached its work limit: raise --tuning-limit, or leave it and --algorithm unset"
         return Check(name, Status.INCONCLUSIVE, detail)
     if not split.long_enough(estimates.tau):
         detail = f"{split.samples} samples are too few for tau_int = {estimates.tau:.3g}"

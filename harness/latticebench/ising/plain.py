@@ -45,7 +45,7 @@ class PlainSampler(Sampler):
     many steps. It may update `spins` in place. The seed is a fresh 32-bit integer for each call.
     """
 
-    updates_per_call = 2**62  # The seeds follow the calls, so a run of steps is never divided.
+    updates_per_call = sweeps_per_call = 2**62  # The seeds follow the calls, so steps are never divided.
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from latticebench import bits, stream
 from latticebench.ising.contract import Batch, Point, Sampler, Update
 from latticebench.ising.driver import BYTES_PER_CALL, Driver, bytes_per_record
-from latticebench.ising.layout import Layout
+from latticebench.ising.layout import LANES, Layout
 from latticebench.ising.model import Ising
 from latticebench.ising.observables import Estimates, estimate
 from latticebench.ising.start import default_start
@@ -21,9 +21,10 @@ from latticebench.ising.tuning import Schedule, lags_needed, thinning, tune
 from latticebench.progress import Progress
 from latticebench.statistics.autocorrelation import Split
 
-# A batch is as many points as stay within both of these. How points are batched changes no bit.
+# A batch is as many points as stay within all of these. How points are batched changes no bit.
 SITES_IN_A_BATCH = 2**28
 SAMPLES_IN_A_BATCH = 2**22
+PILOT_RECORDS_IN_A_BATCH = 2**25
 RETRIES = 4
 
 Sink = Callable[[int, int, NDArray[np.uint8]], None]
@@ -73,10 +74,12 @@ class Sampling:
                 )
                 for model in same_shape
             ]
-            kept = self.samples + self._pilot_size(layout)
-            size = max(
-                1, min(SITES_IN_A_BATCH // (32 * layout.groups * layout.words), SAMPLES_IN_A_BATCH // kept)
-            )
+            room = [
+                SITES_IN_A_BATCH // (LANES * layout.groups * layout.words),
+                SAMPLES_IN_A_BATCH // self.samples,
+                PILOT_RECORDS_IN_A_BATCH // (1 + self._pilot_size(layout)),
+            ]
+            size = max(1, min(room))
             for first in range(0, len(points), size):
                 yield Batch(layout, tuple(points[first : first + size]))
 

@@ -40,7 +40,7 @@ def lags_needed(sites: int, split: Split) -> int:
 def default_limit(point: Point, split: Split) -> int:
     """The most steps of a pilot. The lower bound is ample for `auto` on any lattice."""
     steps = SITE_UPDATE_LIMIT // (point.model.sites * max(split.chains, 32) * point.update.moves)
-    return max(min(steps, 2**22), 128 * lags_needed(point.model.sites, split))
+    return max(min(steps, 2**22 // point.update.cost), 128 * lags_needed(point.model.sites, split))
 
 
 def watches_staggered(point: Point) -> bool:
@@ -97,7 +97,7 @@ def tune(driver: Driver, split: Split, limit: int | None) -> list[Schedule]:
     while True:
         for p, point in enumerate(batch.points):
             if p not in found and driver.done[p] + spacing * count > limits[p]:
-                thin = thinning(point, min(4 * spacing, limits[p] // split.length))
+                thin = thinning(point, min(4 * spacing, limits[p] // (4 * split.length)))
                 found[p] = Schedule(int(driver.done[p]), thin, settled=False)
         if not (active := [p for p in range(len(limits)) if p not in found]):
             return [found[p] for p in range(len(limits))]

@@ -107,8 +107,7 @@ class Split:
 
     def long_enough(self, tau: float) -> bool:
         """Whether the errors can be believed."""
-        independent = self.chains >= MANY_CHAINS or (self.length == 1 and self.chains > 1)
-        return independent or self.samples >= TAUS_NEEDED * tau
+        return self.chains >= MANY_CHAINS or self.samples >= TAUS_NEEDED * tau
 
     def mean(self, values: NDArray[Any], window: int) -> Mean:
         """With many chains the error comes from the scatter between them, and `window` is not used."""

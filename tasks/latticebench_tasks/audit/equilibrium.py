@@ -58,13 +58,13 @@ class Examination:
             for name, (value, error) in found.values.items()
         }
 
+        self.fitted = fitted_temperature(self.model, self.values["energy"])
+
     def row(self) -> dict[str, Any]:
         model, exact = self.model, exact_values(self.model)
         row = {"size": model.rows, "temperature": model.temperature, "coupling": model.coupling}
         row |= {"samples": self.split.samples, "distinct": self.distinct, "ess": self.ess}
-        row["fitted_temperature"], row["fitted_temperature_err"] = fitted_temperature(
-            model, self.values["energy"]
-        )
+        row["fitted_temperature"], row["fitted_temperature_err"] = self.fitted
         for name in NAMES:
             row[name], row[f"{name}_err"], row[f"{name}_exact"] = (
                 *self.values[name],
@@ -110,8 +110,8 @@ class Examination:
             detail = f"{with_error(*self.values[name])} against {expected:.8g} from {exact.source}"
             yield name, likelihood_ratio(exact.terms[name], exact.probabilities, observed, samples), detail
         yield "extreme energies", *self._extremes(exact, energies := self.model.energy(self.unlike))
-        if self.split.length >= 20:
-            yield "drift", *self._drift(exact, energies)
+        if self.split.length >= 20 and math.isfinite(self.fitted.value):
+            yield "drift", *self._drift(energies)
 
     def _extremes(self, exact: Exact, energies: Floats) -> tuple[float, str]:
         """A few stray rows, such as those from before equilibrium. Holds under any correlation."""
@@ -126,13 +126,16 @@ class Examination:
             1.0, 2 * len(energies) * float(min(tails))
         ), f"sample {row + 1} has energy {energies[row]:.6g}"
 
-    def _drift(self, exact: Exact, energies: Floats) -> tuple[float, str]:
-        """Stretches of the chains against the exact energy. Drift would inflate the whole's autocorrelation."""
+    def _drift(self, energies: Floats) -> tuple[float, str]:
+        """Stretches of the chains, against the exact energies at the temperature that fits the whole."""
+        exact = solve(replace(self.model, temperature=self.fitted.value))
+        assert exact is not None
         length = self.split.samples // self.split.chains
 
         def stretch(values: NDArray[Any], start: float, stop: float) -> NDArray[Any]:
             return self.split.table(values)[:, int(start * length) : int(stop * length)]
 
+        # Drift would inflate the autocorrelation of the whole, and so hide itself.
         late = [stretch(values, 0.5, 1).ravel() for values in self.series]
         memory = independence.serial(Split(len(late[0]), self.split.chains), late)
         # Doubled, as half the rows may have missed a rare slow change.

@@ -62,9 +62,9 @@ def draw_extrapolation(axes: Axes, result: Result, exact: float) -> None:
     for size, style in size_styles(peaks["size"]).items():
         (row,) = peaks[peaks["size"] == size].itertuples()
         axes.errorbar(1 / size, row.peak_temperature, row.peak_temperature_err, capsize=2, **style)
-    axes.plot(
-        [*1 / peaks["size"], 0], [*peaks.fitted_peak_temperature, critical.value], color="0.3", linewidth=1
-    )
+    inverse = np.linspace(0, 1 / peaks["size"].iloc[0], 50)
+    line = np.linspace(1 / critical.value, 1 / peaks.fitted_peak_temperature.iloc[0], 50)
+    axes.plot(inverse, 1 / line, color="0.3", linewidth=1, label="1/T linear in 1/L")
     axes.errorbar(
         0,
         *critical,

@@ -8,55 +8,66 @@ from numpy.polynomial import polynomial
 from latticebench.experiment import Metric
 from latticebench.statistics.autocorrelation import Floats
 
-SHOULDER = 0.7
-DEGREE = 4
+SHOULDER, SHOULDERS = 0.6, (0.5, 0.75)
+DEGREE = 5
 RESAMPLES = 200
 
 
 class Curve(NamedTuple):
-    temperatures: Floats
+    betas: Floats
+    """1 / T, in order."""
     values: Floats
     errors: Floats
 
 
-def summit(curve: Curve, values: Floats) -> float:
-    """Where a polynomial through the top of the curve peaks, or NaN if that is at an edge.
+def summit(curve: Curve, values: Floats, shoulder: float) -> float:
+    """The 1/T at which a polynomial through the top of the curve peaks, or NaN if that is at an edge.
 
-    Points count by how far they stand above a share of the maximum. The fitted range so narrows with
-    the peak, and what the polynomial misses of its shape shrinks as 1/L, which the extrapolation removes.
+    Points count by how far they stand above `shoulder` times the maximum. The fitted range so narrows
+    with the peak, and what the polynomial misses of its shape shrinks as 1/L, which extrapolation removes.
     """
-    top, (temperatures, _, errors) = int(values.argmax()), curve
+    top = int(values.argmax())
     if top in (0, len(values) - 1):
         return np.nan
-    standing = np.maximum(values / values[top] - SHOULDER, 0)
+    standing = np.maximum(values / values[top] - shoulder, 0)
     standing[top - 1 : top + 2] += 1e-3
     gaps = np.flatnonzero(standing == 0)
     near = slice(gaps[gaps < top].max(initial=-1) + 1, gaps[gaps > top].min(initial=len(values)))
-    span, count = temperatures[near] - temperatures[top], near.stop - near.start
-    degree = 2 if count < 4 else 3 if count < 7 else DEGREE
-    scale = np.abs(span).max()
-    fit = polynomial.polyfit(span / scale, values[near], degree, w=np.sqrt(standing[near]) / errors[near])
+    span = curve.betas[near] - curve.betas[top]
+    degree, scale = min(DEGREE, max(2, len(span) - 2)), np.abs(span).max()
+    fit = polynomial.polyfit(
+        span / scale, values[near], degree, w=np.sqrt(standing[near]) / curve.errors[near]
+    )
     grid = np.linspace(span[0], span[-1], 4001)
     best = int(polynomial.polyval(grid / scale, fit).argmax())
-    return float(temperatures[top] + grid[best]) if 0 < best < len(grid) - 1 else np.nan
+    return float(curve.betas[top] + grid[best]) if 0 < best < len(grid) - 1 else np.nan
 
 
 def locate(curve: Curve, generator: np.random.Generator) -> Floats:
-    """The peak, and then the peaks of curves resampled within the errors."""
-    noise = generator.normal(size=(RESAMPLES, len(curve.values))) * curve.errors
-    return np.array([summit(curve, values) for values in [curve.values, *(curve.values + noise)]])
+    """The peak, and then the peaks of curves resampled within the errors and fitted over other ranges."""
+    resampled = generator.normal(curve.values, curve.errors, (RESAMPLES, len(curve.values)))
+    others = zip(resampled, generator.uniform(*SHOULDERS, RESAMPLES), strict=True)
+    peaks = np.array([summit(curve, curve.values, SHOULDER), *(summit(curve, *other) for other in others)])
+    if (resolved := np.flatnonzero(curve.values > SHOULDER * curve.values.max())).size <= DEGREE:
+        # Too few points show the peak's shape, so it may lie anywhere in the middle half of their spacing.
+        spacing = np.abs(np.gradient(curve.betas))[resolved].mean()
+        peaks[1:] += spacing * generator.uniform(-0.25, 0.25, RESAMPLES)
+    return peaks
 
 
-def estimate(peaks: Floats) -> Metric:
+def temperature(betas: Floats) -> Metric:
     """NaN unless nineteen resampled curves in twenty peak inside the scan too."""
-    if np.isnan(peaks[0]) or np.isnan(peaks).mean() > 0.05:
+    if np.isnan(betas[0]) or np.isnan(betas).mean() > 0.05:
         return Metric(np.nan, np.nan)
-    return Metric(float(peaks[0]), float(np.nanstd(peaks[1:], ddof=1)))
+    return Metric(float(1 / betas[0]), float(np.nanstd(1 / betas[1:], ddof=1)))
 
 
-def extrapolate(sizes: list[int], peaks: Floats) -> tuple[Metric, float]:
-    """The intercept at 1/L = 0 of a weighted line through peaks[size, resample], and its slope."""
-    whole = peaks[:, ~np.isnan(peaks).any(axis=0)]
+def extrapolate(sizes: list[int], betas: Floats) -> tuple[Metric, float]:
+    """Tc from a weighted line through betas[size, resample] against 1/L, and the line's slope.
+
+    It is 1/T, the coupling, whose peaks lie on a line. In T they bend, and a line falls short of Tc.
+    """
+    whole = betas[:, ~np.isnan(betas).any(axis=0)]
     weights = 1 / np.maximum(whole[:, 1:].std(axis=1), 1e-6 * whole[:, 0])
     intercepts, slopes = polynomial.polyfit(1 / np.array(sizes), whole, 1, w=weights)
-    return estimate(intercepts), float(slopes[0])
+    return temperature(intercepts), float(slopes[0])

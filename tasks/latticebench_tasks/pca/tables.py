@@ -49,9 +49,9 @@ def transition(projections: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, Metr
     for size, rows in usable.groupby("size"):
         if len(rows) >= 3 and rows.notna().all(axis=None) and rows.p2_subspace.max() > 0:
             errors = np.maximum(rows.p2_subspace_err.to_numpy(), 1e-9 * rows.p2_subspace.max())
-            curve = peaks.Curve(rows.temperature.to_numpy(), rows.p2_subspace.to_numpy(), errors)
+            curve = peaks.Curve(1 / rows.temperature.to_numpy(), rows.p2_subspace.to_numpy(), errors)
             resampled[size] = peaks.locate(curve, generator)
-    listed = [(size, *peaks.estimate(values)) for size, values in resampled.items()]
+    listed = [(size, *peaks.temperature(values)) for size, values in resampled.items()]
     table = pd.DataFrame(listed, columns=["size", "peak_temperature", "peak_temperature_err"])
     if (sizes := projections["size"].nunique()) == 1:
         return (
@@ -66,5 +66,5 @@ def transition(projections: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, Metr
         reason = f"the peak for L = {', '.join(map(str, edge))} is at the edge of the scan, or too near it: widen the scan"
         return table, None, Check(name, Status.INCONCLUSIVE, reason)
     critical, slope = peaks.extrapolate(list(resampled), np.array(list(resampled.values())))
-    table["fitted_peak_temperature"] = critical.value + slope / table["size"]
+    table["fitted_peak_temperature"] = 1 / (1 / critical.value + slope / table["size"])
     return table, critical, Check(name, Status.PASS, "every peak is inside the scan")

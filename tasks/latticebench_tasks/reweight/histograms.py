@@ -45,6 +45,19 @@ class Source:
         return np.partition(energies, -rank)[-rank] if rank <= len(energies) else -math.inf
 
 
+def unseen(values: NDArray[np.int64]) -> int:
+    """What three times as many samples would reach, if the tail is exponential.
+
+    It comes from well inside the tail. Judged by its largest values, a run that happened to miss the
+    tail would look the safest.
+    """
+    rank = min(20, len(values) // 50)
+    if not rank:
+        return int(values.max())
+    inner, outer = np.partition(values, [-10 * rank, -rank])[[-10 * rank, -rank]]
+    return int(outer + (outer - inner) * math.log10(3 * rank))
+
+
 def overlapping_runs(sources: list[Source]) -> list[list[Source]]:
     """Sources from cold to hot, cut wherever two neighbours share too few energies to be joined."""
     runs = [[sources[0]]]
@@ -79,7 +92,7 @@ class Histograms:
         self.blocks = min(source.blocks for source in sources)
         self.inflation = 2 * max(source.tau for source in sources)
         self.betas = np.array([1 / source.model.temperature for source in sources])
-        levels, level_of = self._levels(np.concatenate([source.unlike for source in sources]))
+        levels, level_of = self._levels(sources)
         self.origin = float(levels[len(levels) // 2])
         self.unlike = levels - self.origin
         self.energies = 2 * model.coupling * self.unlike
@@ -102,10 +115,12 @@ class Histograms:
         means = np.array([2 * model.coupling * (source.unlike.mean() - self.origin) for source in sources])
         self._solve(weights.leave_one_out(sizes), means)
 
-    def _levels(self, unlike: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def _levels(self, sources: list[Source]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The values of U seen, with one unseen beyond each end, and each sample's place among them."""
         highest = 2 * self.model.sites - 2 * self.model.rows * (self.model.rows % 2)
-        low, high = max(unlike.min() - EXCITATION, 0), min(unlike.max() + EXCITATION, highest)
+        unlike, ends = np.concatenate([source.unlike for source in sources]), (sources[0], sources[-1])
+        low = max(min(unlike.min() - EXCITATION, *(-unseen(-end.unlike) for end in ends)), 0)
+        high = min(max(unlike.max() + EXCITATION, *(unseen(end.unlike) for end in ends)), highest)
         if high - low > 8 * len(unlike):
             levels = np.union1d(unlike, [low, high])
             return levels, np.searchsorted(levels, unlike)

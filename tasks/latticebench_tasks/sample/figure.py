@@ -1,8 +1,8 @@
 """The observables against temperature, over the exact curves."""
 
-
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -22,13 +22,21 @@ def exact_curves(size: int, coupling: float, low: float, high: float, logarithmi
     )
 
 
+def frame_on(axes: Axes, values: pd.Series, errors: pd.Series) -> None:
+    """Keep the points readable, where a frozen point's error bar or an exact curve runs far off."""
+    if values.nunique() > 2:
+        room = 0.5 * (values.max() - values.min()) + errors.median()
+        bottom, top = axes.get_ylim()
+        axes.set_ylim(max(bottom, values.min() - room), min(top, values.max() + room))
+
+
 def draw_observables(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(12, 6.8), dpi=DPI)
     figure.subplots_adjust(left=0.07, right=0.985, bottom=0.08, top=0.87, wspace=0.28, hspace=0.22)
     *panels, deviations = figure.subplots(2, 3, sharex=True).flat
     coupling, low, high = table.coupling.iloc[0], table.temperature.min(), table.temperature.max()
     low, high = (0.95 * low, 1.05 * high) if low == high else (low, high)
-    logarithmic = high > 20 * low
+    logarithmic = table.temperature.median() < (low + high) / 4
     handles = []
     for size, style in size_styles(table["size"]).items():
         rows, curves = table[table["size"] == size], exact_curves(size, coupling, low, high, logarithmic)
@@ -57,6 +65,8 @@ def draw_observables(table: pd.DataFrame) -> Figure:
     handles += [Line2D([], [], label="critical temperature", **CRITICAL_LINE)] * marked
     for axes in [*panels[3:], deviations]:
         axes.set_xlabel("temperature")
+    for axes, name in zip(panels, LABELS, strict=True):
+        frame_on(axes, table[name], table[f"{name}_err"])
     deviations.axhspan(-2, 2, color="0.93", zorder=0)
     deviations.set_title("energy (filled), specific heat (open); band: 2 errors", fontsize=9)
     figure.suptitle(f"Ising model, J = {coupling:g}: {table.samples.iloc[0]:,} samples a point", y=0.985)
