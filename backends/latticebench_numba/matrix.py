@@ -17,7 +17,8 @@ from latticebench_numba.lattice import Words, aligned_zeros
 from latticebench_numba.simd import SIZE, broadcast, count_ones, load, store
 from latticebench_numba.team import run_all_or_none
 
-Bytes, Floats = NDArray[np.uint8], NDArray[np.float64]
+Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float64]
 
 TILE = 64  # Bytes of a row: one cache line.
 BYTES_WORTH_A_THREAD = 2**19
@@ -168,7 +169,9 @@ class NumbaMatrix:
 
 class NumbaAlgebra(Algebra):
     def open(self, packed: Bytes, sites: int, threads: int) -> NumbaMatrix:
-        packed = np.require(packed, np.uint8, "CWE")  # One array type, so that each kernel compiles once.
+        packed = np.require(
+            packed, np.uint8, ["C", "W", "E"]
+        )  # One array type, so that each kernel compiles once.
         return NumbaMatrix(packed, sites, max(1, min(threads, packed.size // BYTES_WORTH_A_THREAD)))
 
 

@@ -4,8 +4,6 @@ Ours is the whole public call, with its tuning, burn-in, errors and exact checks
 its compiled inner loop, already in equilibrium. The two are timed in turn, and medians are compared.
 """
 
-import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version

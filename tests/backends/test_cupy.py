@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import latticebench
 from benchmarks import gpu_check
-from latticebench.ising.cases import difference, mixed_batch, trajectory
+from latticebench.conformance import Trial
+from latticebench.ising.cases import cases, difference, mixed_batch, trajectory
 from latticebench.ising.contract import ALGORITHMS
 from latticebench_cupy.launches import Launches
 from latticebench_cupy.probe import unavailable
@@ -110,3 +111,22 @@ def test_running_out_of_device_memory_midway_gives_a_clear_message(register, mon
     monkeypatch.setattr(device, "memory", 100_000)
     with pytest.raises(latticebench.InputError, match=r"the GPU ran out of memory\. .* --backend numba"):
         latticebench.run("sample", backend=register(sampler))
+
+
+def test_the_self_check_reaches_both_launch_shapes_and_blocks_of_many_marching_warps(monkeypatch):
+    chosen, choose = [], Launches.choose
+    monkeypatch.setattr(Launches, "choose", lambda *given: chosen.append(choose(*given)) or chosen[-1])
+    for case in cases("brief"):
+        assert case.run(Trial(emulated_backend().sampler.SAMPLER, REFERENCE, 0, 1, 0)).status == "pass"
+    assert any(not shape.resident for shape in chosen)
+    assert any(shape.resident and shape.threads > 256 and shape.march > 1 for shape in chosen)
+
+
+@pytest.mark.parametrize("size", [12, 65], ids=["Gram matrix", "matrix-free"])
+def test_pca_agrees_with_numbas(backend, register, size):
+    data = np.random.default_rng(0).random((40, size**2)) < np.linspace(0.1, 0.9, 40)[:, None]
+    names = register(None, backend.matrix.ALGEBRA), "numba"
+    ours, numba = (
+        latticebench.run("pca", data=data, size=size, backend=name, components=3) for name in names
+    )
+    pd.testing.assert_frame_equal(ours.tables["spectrum"], numba.tables["spectrum"], rtol=1e-9)

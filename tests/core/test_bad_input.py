@@ -50,13 +50,14 @@ def test_the_command_gives_one_message_and_code_2_before_any_work(cli, tmp_path,
         ({"thin": 0}, "thin"),
         ({"thin": 10**15}, "2\\^53"),
         ({"threads": 0}, "threads"),
+        ({"backend": ["numba"]}, "by its name"),
         ({"seed": -1}, "seed"),
         ({"size": 4096, "samples": 10**8}, "of memory"),
     ],
 )
 def test_python_raises(options, cause):
     with pytest.raises(latticebench.InputError, match=cause):
-        latticebench.run("sample", backend="numba", **options)
+        latticebench.run("sample", **{"backend": "numba"} | options)
 
 
 @pytest.mark.parametrize(

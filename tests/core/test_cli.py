@@ -55,7 +55,9 @@ def test_help_and_the_docs_name_every_option(cli):
     )
 
 
-@pytest.mark.parametrize("arguments", ["--help", "list", "run sample --help"])
+@pytest.mark.parametrize(
+    "arguments", ["--help", "list", "run sample --help", "run pca --help", "run audit --help"]
+)
 def test_quick_commands_import_nothing_heavy(cli, arguments):
     done = cli(*arguments.split(), PYTHONPROFILEIMPORTTIME=1)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
@@ -97,7 +99,7 @@ def test_a_built_wheel_works_outside_the_checkout(tmp_path):
     assert f"{ROOT / 'harness' / 'latticebench'}/" not in done.stderr
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md", "docs/data.md"])
 def test_the_python_in_the_docs_runs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks

@@ -157,3 +157,29 @@ def test_a_summary_that_cannot_be_trusted_is_refused(out, change, cause):
     (out / "result.json").write_text(json.dumps(json.loads((out / "result.json").read_text()) | change))
     with pytest.raises(InputError, match=cause):
         latticebench.load(out)
+
+
+def test_a_missing_figure_is_named(out):
+    (out / "observables.png").unlink()
+    with pytest.raises(InputError, match=r"observables\.png is missing"):
+        latticebench.run("sample", out=out, **SMALL)
+
+
+def test_a_folder_is_reused_only_for_the_same_data(tmp_path):
+    path, out = tmp_path / "spins.npy", tmp_path / "out"
+    np.save(path, spins := np.random.default_rng(0).integers(0, 2, (50, 16)))
+    first = latticebench.run("pca", data=path, out=out)
+    assert latticebench.run("pca", data=path, out=out).timing == first.timing
+    assert np.array_equal(
+        *(r.arrays["components"]["weights_4"] for r in (first, latticebench.run("pca", data=spins)))
+    )
+    np.save(path, spins[::-1])
+    with pytest.raises(InputError, match="holds a different run"):
+        latticebench.run("pca", data=path, out=out)
+
+
+def test_results_never_replace_their_own_data(out):
+    before = contents(out)
+    with pytest.raises(InputError, match="holds this run's data"):
+        latticebench.run("pca", data=out, out=out, overwrite=True)
+    assert contents(out) == before

@@ -7,6 +7,7 @@ import latticebench
 from latticebench import PlainSampler
 from latticebench.checks import Check, Status, overall
 from latticebench_numba.sampler import NumbaSampler
+from latticebench_numpy.matrix import NumpyAlgebra, NumpyMatrix
 from tests.samplers import heat_bath, local_sampler
 
 
@@ -85,3 +86,18 @@ def test_a_backend_that_raises_is_an_error_and_the_others_finish(register):
 @pytest.mark.parametrize("statuses", [[], [Status.UNSUPPORTED, Status.UNAVAILABLE]])
 def test_no_checks_is_no_pass(statuses):
     assert overall(Check("", status) for status in statuses) == Status.INCONCLUSIVE
+
+
+@pytest.mark.parametrize(
+    ("method", "spoil"),
+    [
+        ("gram", lambda g: g.astype(np.float16).clip(-6e4, 6e4).astype(np.int32)),
+        ("project", np.float32),
+        ("combine", np.negative),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_wrong_matrix_kernel_fails(register, monkeypatch, method, spoil):
+    right = getattr(NumpyMatrix, method)
+    monkeypatch.setattr(NumpyMatrix, method, lambda *arguments: spoil(right(*arguments)))
+    assert latticebench.validate(register(None, NumpyAlgebra())).exit_code == 1

@@ -55,3 +55,12 @@ def test_thresholds_obey_detailed_balance_to_one_part_in_2_to_the_32(temperature
     factor = np.exp(-2 * abs(coupling) / temperature)
     assert (none, one, cut) == pytest.approx((more * factor**4, more * factor**2, 2**32 * factor), abs=1)
     assert 2**31 <= more < 2**32 - 1
+
+
+@given(st.sampled_from([(3, 3), (3, 4), (4, 4), (5, 5)]), st.floats(0.01, 50), st.sampled_from([1, -1, 0]))
+def test_the_partition_function_is_that_of_enumeration(shape, temperature, coupling):
+    model = Ising(*shape, temperature, coupling)
+    counts = enumeration.density_of_states(*shape).sum(axis=1)
+    exponents = -model.energy(np.flatnonzero(counts)) * model.sites / temperature
+    expected = np.logaddexp.reduce(exponents + np.log(counts[counts > 0]))
+    assert kaufman.log_partition_function(model) == pytest.approx(expected, rel=1e-11)

@@ -220,3 +220,17 @@ def test_the_figure_has_labelled_axes_and_exact_curves(options):
     (figure,) = sample(samples=200, **options).figures().values()
     assert all(axes.get_ylabel() for axes in figure.axes)
     assert max(len(line.get_xdata()) for line in figure.axes[0].lines) >= 24
+
+
+def test_a_handful_of_samples_is_inconclusive():
+    assert sample(size=16, temperature=2.3, samples=10).status == "inconclusive"
+
+
+@pytest.mark.parametrize("size", [3, 128])
+def test_no_call_runs_unboundedly_long_on_one_chain(size, monkeypatch):
+    steps = []
+    monkeypatch.setattr(driver.Driver, "_call", lambda _, thin, count, __: steps.append(thin[0] * count))
+    (batch,) = sampling.Sampling(SAMPLER, 1, algorithm="metropolis").batches([Ising(size, size, 2.0)])
+    driver.Driver(SAMPLER, batch, random_start(batch.layout, (0, 0))[None], 1).advance(np.array([10**8]))
+    assert sum(steps) == 10**8
+    assert max(steps) <= min(SAMPLER.sweeps_per_call, SAMPLER.updates_per_call / size**2)

@@ -26,7 +26,7 @@ COLOURS = {
     Status.INCONCLUSIVE: "yellow",
 }
 PROBLEMS_SHOWN = 20
-ROWS_SHOWN = 50
+ROWS_SHOWN = 60
 
 
 class Notices(logging.Handler):

@@ -83,13 +83,14 @@ def read_hdf5(source: Source) -> NDArray[Any]:
 
 def read_array(source: Source) -> NDArray[Any]:
     path, suffix = source.path, source.path.suffix.lower()
+    arrays: dict[str, Any]
     with reading(path):
         if suffix in (".h5", ".hdf5", ".hdf") or h5py.is_hdf5(path):  # MATLAB 7.3 files are HDF5 too.
             return read_hdf5(source)
         if suffix == ".npy":
             arrays = {"": np.lib.format.open_memmap(path, "r")}
         elif suffix == ".npz":
-            with np.lib.npyio.NpzFile(path) as archive:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
                 arrays = {name: archive[name] for name in archive if source.member in (None, name)} or dict(
                     archive
                 )

@@ -33,5 +33,5 @@ def fingerprint(inputs: Iterable[Any]) -> str:
         with reading("the array"):
             for array in map(np.ascontiguousarray, arrays):
                 digest.update(f"{array.dtype} {array.shape}".encode())
-                digest.update(array)
+                digest.update(array.data)
     return digest.hexdigest()

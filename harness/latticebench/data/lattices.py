@@ -124,9 +124,9 @@ def from_bytes(array: NDArray[Any], size: int) -> NDArray[np.uint8]:
     if array.ndim == 3 and array.shape[1:] == (size, bits.packed_size(size)):
         return bits.pack(np.unpackbits(array, axis=2, count=size).view(np.int8))
     flat = array.size == max(array.shape)
-    if (flat or array.shape[1:] == (width,)) and array.size % width == 0:
-        if not (array.reshape(-1, width)[:, -1] & spare).any():
-            return array.reshape(-1, width)
+    by_sample = (flat or array.shape[1:] == (width,)) and array.size % width == 0
+    if by_sample and not (array.reshape(-1, width)[:, -1] & spare).any():
+        return array.reshape(-1, width)
     if flat and 8 * array.size % sites < 8:
         count = 8 * array.size // sites
         return bits.pack(np.unpackbits(array, count=count * sites).view(np.int8).reshape(count, size, size))

@@ -1,6 +1,7 @@
 """Tables of numbers, as people and their programs save them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -14,11 +15,15 @@ from latticebench.errors import InputError
 CHARACTERS_AT_ONCE = 2**22
 SPELLINGS = [('"', ""), ("\N{MINUS SIGN}", "-"), ("true", "1"), ("false", "0")]
 
+ERRORS = r"div/0!|n/a|name\?|null!|num!|ref!|value!"  # A spreadsheet's, which begin with # too.
+COMMENT = re.compile(rf"#(?!{ERRORS}).*")
+MISSING = re.compile(rf"#({ERRORS})|n/?a|null|none")
+
 Line = tuple[int, str]
 
 
 def is_number(cell: str) -> bool:
-    return re.fullmatch(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", cell.strip()) is not None
+    return re.fullmatch(r"(?a)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", cell.strip()) is not None
 
 
 def normalise(line: str) -> str:
@@ -38,7 +43,7 @@ def content(path: Path) -> Iterator[Line]:
         for number, line in enumerate(file, 1):
             if "\0" in line:
                 raise InputError("it is not UTF-8 text, and its name does not end as another known format's")
-            line = line.lower().partition("#")[0]
+            line = COMMENT.sub("", unicodedata.normalize("NFKC", line).lower())
             for old, new in SPELLINGS:
                 line = line.replace(old, new)
             if not line.lstrip().startswith(("%", "//")) and (cells := normalise(line)):
@@ -48,12 +53,10 @@ def content(path: Path) -> Iterator[Line]:
 def is_heading(line: str) -> bool:
     """Mostly words, or columns numbered in turn. A row with one bad cell is not: it is an error."""
     cells = [cell.strip() for cell in line.split(",")]
-    numbered = cells[1:] if not is_number(cells[0]) else cells
-    if len(numbered) >= 8 and any(
-        numbered == [str(n + first) for n in range(len(numbered))] for first in (0, 1)
-    ):
+    numbers = [float(cell) for cell in cells if is_number(cell)]
+    if len(numbers) >= 8 and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all():
         return True
-    return 2 * sum(map(is_number, cells)) <= len(cells)
+    return 2 * (len(numbers) + sum(bool(MISSING.fullmatch(cell)) for cell in cells)) <= len(cells)
 
 
 def parse(lines: list[Line], first: Line) -> NDArray[Any]:
@@ -64,7 +67,7 @@ def parse(lines: list[Line], first: Line) -> NDArray[Any]:
                 f"line {number} has {count} values and line {first[0]} has {width}: is it cut short?"
             )
     try:
-        values = np.loadtxt([line for _, line in lines], delimiter=",", ndmin=2)
+        values = np.loadtxt([line for _, line in lines], delimiter=",", comments=None, ndmin=2)
     except ValueError:
         number, cell = next((n, cell) for n, line in lines for cell in line.split(",") if not is_number(cell))
         raise InputError(f"line {number} has {cell.strip()[:30]!r} where a number should be") from None

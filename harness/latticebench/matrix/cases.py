@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,8 @@ def products(level: str, trial: Trial) -> Check:
             up = generator.random((samples, sites)) < generator.random(sites)
             spins, packed = 2.0 * up - 1, np.packbits(up, axis=1)
             vectors, weights = generator.normal(size=(3, sites)), generator.normal(size=samples)
-            inputs = [array.copy() for array in (packed, vectors, weights)]
+            originals: list[Any] = [packed, vectors, weights]
+            inputs = [array.copy() for array in originals]
             matrix = trial.kernel.open(inputs[0], sites, trial.threads)
             # A sum of n doubles is off by at most n eps times the sum of their sizes, in any order.
             for name, found, dtype, expected, terms in [
@@ -32,7 +34,7 @@ def products(level: str, trial: Trial) -> Check:
                 error = np.abs(checked(found, name, expected.shape, dtype) - expected).max()
                 if not error <= 4 * terms.shape[-1] * np.finfo(float).eps * np.abs(terms).sum(axis=-1).max():
                     yield f"{name} is off by {error:.3g} on {samples} samples of {sites} sites"
-            if not all(map(np.array_equal, inputs, (packed, vectors, weights))):
+            if not all(np.array_equal(*pair) for pair in zip(inputs, originals, strict=True)):
                 yield "the kernel changed an array that it was given"
 
     return first_fault(faults(), f"exact on {len(SHAPES[level])} shapes")

@@ -1,5 +1,7 @@
 """Weighted samples: when they can be trusted, and their errors by the jackknife."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -20,7 +22,7 @@ def block_numbers(samples: int, blocks: int) -> NDArray[np.int64]:
     return np.arange(samples) * blocks // samples
 
 
-def leave_one_out(sums: Floats) -> Floats:
+def leave_one_out(sums: NDArray[Any]) -> Floats:
     """From sums by block: first the total, and then the total without each block in turn."""
     total = sums.sum(axis=0, keepdims=True)
     return np.concatenate([total, total - sums])

@@ -48,10 +48,21 @@ def worst_neighbourhood(
     region, pattern = np.unravel_index(p_values.argmin(), p_values.shape)
     seen = counts[region, pattern]
     detail = (
-        f"in the {REGIONS[region]}, with neighbours that sum to {FIELDS[pattern]}, {seen[1]} of {seen.sum()} spins "
-        f"are up, against {seen.sum() * expit(tilt[pattern]):.1f} expected"
+        f"in the {REGIONS[region]}, with neighbours that sum to {FIELDS[pattern]}, "
+        f"{seen[1]} of {seen.sum()} spins are up, against {seen.sum() * expit(tilt[pattern]):.1f} expected"
     )
     return min(1.0, float(p_values.min()) * TESTS), detail
+
+
+def net_field(model: Ising, counts: NDArray[np.int64], inflation: float, freedom: float) -> tuple[float, str]:
+    """All the neighbourhoods together, which show a weak field sooner."""
+    chance, by_colour = expit(2 * model.reduced_coupling * FIELDS), counts[:2] + counts[2:]
+    spins = by_colour.sum(axis=2)
+    excess, variance = (by_colour[..., 1] - spins * chance).sum(axis=1), spins @ (chance * (1 - chance))
+    # The second term under the root is Bernstein's, and guards against rare events.
+    score = (np.abs(excess) / np.sqrt(inflation * (variance + np.abs(excess) / 3) + 1e-300)).max()
+    detail = f"{excess.sum():+.0f} more spins are up than their neighbours imply"
+    return min(1.0, 4 * float(stdtr(freedom, -score))), detail
 
 
 def by_field(model: Ising, counts: NDArray[np.int64]) -> pd.DataFrame:
@@ -64,4 +75,5 @@ def by_field(model: Ising, counts: NDArray[np.int64]) -> pd.DataFrame:
         "spins": up + down,
         "up": up,
     }
-    return pd.DataFrame(columns | {"probability_exact": expit(2 * model.reduced_coupling * fields)})
+    reduced = model.reduced_coupling * fields
+    return pd.DataFrame(columns | {"reduced_field": reduced, "probability_exact": expit(2 * reduced)})

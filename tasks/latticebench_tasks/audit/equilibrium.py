@@ -23,7 +23,7 @@ from latticebench_tasks.audit import conditionals, independence
 from latticebench_tasks.audit.independence import Independence
 
 LEAST_ESS = 50
-CHECKS = 8  # Five observables, the conditionals, drift and extremes.
+CHECKS = 9  # Five observables, two of the conditionals, drift and extremes.
 SEGMENTS = {"first tenth": (0, 0.1), "first half": (0, 0.5), "last tenth": (0.9, 1)}
 
 
@@ -99,8 +99,9 @@ class Examination:
         samples = self.split.samples
         inflation, freedom = self._usable(self.whole, samples)
         # A single spin can remember twice as long as a bond.
-        local = conditionals.worst_neighbourhood(self.model, self.neighbourhoods, 2 * inflation - 1, freedom)
-        yield "local conditionals", *local
+        local = self.model, self.neighbourhoods, 2 * inflation - 1, freedom
+        yield "local conditionals", *conditionals.worst_neighbourhood(*local)
+        yield "no field", *conditionals.net_field(*local)
         if (exact := self.exact) is None:
             return
         for name, term in exact.expansion.terms(self.unlike, self.up if len(exact.terms) > 2 else None):

@@ -72,7 +72,9 @@ class Audit(Analysis):
     def inspect(self, params: AuditParameters, blocks: list["Block"]) -> None:
         from latticebench.data.files import read_column
 
-        rows = sum(block.samples for block in blocks if block.model)
+        for block in blocks:
+            _ = block.model  # Refuses real values, and unknown temperatures.
+        rows = sum(block.samples for block in blocks)
         if params.log_prob is not None:
             self.log_q = read_column(params.log_prob, "log-probabilities")
             if len(self.log_q) != rows:
@@ -90,7 +92,8 @@ class Audit(Analysis):
         from latticebench_tasks.audit.equilibrium import Examination
         from latticebench_tasks.audit.weighted import weigh
 
-        alarm, rows, weighted, local, checks = FALSE_ALARM_RATE / len(blocks), [], [], [], []
+        rows: list[dict[str, Any]] = []
+        alarm, weighted, local, checks = FALSE_ALARM_RATE / len(blocks), [], [], []
         context.progress.begin("Auditing", len(blocks))
         for block in blocks:
             examined = Examination(block)

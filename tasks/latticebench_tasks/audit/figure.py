@@ -7,6 +7,8 @@ from matplotlib.lines import Line2D
 from latticebench import Result
 from latticebench_tasks.style import DPI, size_styles
 
+LEAST_SPINS = 100
+
 
 def draw_audit(result: Result) -> Figure:
     table, local = result.tables["audit"], result.tables["conditionals"]
@@ -23,10 +25,12 @@ def draw_audit(result: Result) -> Figure:
         fitted.errorbar(
             rows.temperature, shift, rows.fitted_temperature_err, capsize=2, label=f"L = {size}", **style
         )
-        seen = local[(local["size"] == size) & (local.spins > 0)]
-        share = seen.up / seen.spins
+        seen = local[(local["size"] == size) & (local.spins >= LEAST_SPINS)]
         error = np.sqrt(seen.probability_exact * (1 - seen.probability_exact) / seen.spins)
-        conditionals.errorbar(seen.probability_exact, share - seen.probability_exact, error, **style)
+        conditionals.errorbar(seen.reduced_field, seen.up / seen.spins, error, **style)
+    fields = np.linspace(-1, 1, 200) * max(local.reduced_field.abs().max(), 1)
+    conditionals.plot(fields, (1 + np.tanh(fields)) / 2, color="0.3", linewidth=1, label="exact")
+    conditionals.legend()
     distances.axhspan(-2, 2, color="0.93", zorder=0)
     kind = "weighted" if "weighted" in result.tables else "data"
     distances.set(
@@ -40,9 +44,9 @@ def draw_audit(result: Result) -> Figure:
         xlabel="stated temperature", ylabel="fitted - stated temperature", title="The temperature that fits"
     )
     fitted.legend()
-    conditionals.set(xlabel="exact chance of +1, given the neighbours", ylabel="observed - exact")
-    conditionals.set_title("Local conditionals (errors if independent)")
-    for axes in fitted, conditionals:
-        axes.axhline(0, color="0.3", linewidth=1)
+    fitted.axhline(0, color="0.3", linewidth=1)
+    conditionals.set(
+        xlabel="J x sum of the neighbours / T", ylabel="share of spins up", title="Local conditionals"
+    )
     figure.suptitle(f"Audit of {table.samples.sum():,} rows: {result.status}")
     return figure

@@ -54,7 +54,7 @@ def identify(block: Block) -> NDArray[np.int64]:
 
 
 def repetition(block: Block, unlike: NDArray[np.int64], identities: NDArray[np.int64], window: int) -> float:
-    """The further inflation from distant copies, beyond those that the Boltzmann weights lead one to expect."""
+    """The further inflation from distant copies, beyond those that the Boltzmann weights imply."""
     model, samples = block.model, block.samples
     expected: Floats = np.zeros(samples)
     if kaufman.solvable(model):

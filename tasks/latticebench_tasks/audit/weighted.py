@@ -39,7 +39,7 @@ def weigh(plain: Examination, log_q: Floats, alarm: float) -> tuple[dict[str, An
     }
     for name in "log_z", *NAMES:
         row |= {name: math.nan, f"{name}_err": math.nan, f"{name}_exact": expected.get(name, math.nan)}
-    detail = f"the weights leave {ess:.0f} effective samples, and the heaviest sample has {min(heaviest, 1):.2%} of them"
+    detail = f"{ess:.0f} effective samples, and the heaviest has {min(heaviest, 1):.2%} of the weight"
     checks = [Check(f"overlap, {model}", Status.PASS if trusted else Status.INCONCLUSIVE, detail)]
 
     def verdict(name: str, p_value: float, found: str) -> Check:

@@ -127,4 +127,6 @@ def decompose(data: Data, count: int) -> Components:
         projected -= (weights @ mean)[:, None]
         covariance += projected @ projected.T / (samples - 1)
     residual = float(np.abs(covariance).max() / variances[0])
-    return Components(mean + data.origin, weights, variances, scatter / (samples - 1), projections, residual)
+    return Components(
+        mean + data.origin, weights, variances, float(scatter) / (samples - 1), projections, residual
+    )

@@ -3,7 +3,7 @@
 Hu, Singh and Scalettar, arXiv 1704.00080, as section 3 of Luo's essay reviews it.
 """
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -59,14 +59,16 @@ class Pca(Analysis):
         from latticebench_tasks.pca.decomposition import Data, decompose
 
         self.inspect(params, blocks)
-        spectra, rows, checks, arrays, count = [], [], [], {}, params.components
+        rows: list[dict[str, Any]] = []
+        arrays: dict[str, Any] = {}
+        spectra, checks, count = [], [], params.components
         for size, same in by_size(blocks).items():
             context.progress.begin(f"Finding the components of {size}x{size}")
             data = Data(same, context.kernels[MATRIX], context.threads)
             found = decompose(data, min(max(count, tables.SUBSPACE.stop), data.sites, data.samples))
             spectra.append(tables.spectrum(size, found, count))
             rows += tables.averages(same, found, count)
-            detail = f"the projections' covariance differs from the eigenvalues by {found.residual:.1g} of the largest"
+            detail = f"the projections' covariance is the eigenvalues' to {found.residual:.1g}"
             checks.append(
                 Check(
                     f"eigenvectors, {size}x{size}",

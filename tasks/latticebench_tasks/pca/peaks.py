@@ -8,7 +8,7 @@ from numpy.polynomial import polynomial
 from latticebench.experiment import Metric
 from latticebench.statistics.autocorrelation import Floats
 
-SHOULDER, SHOULDERS = 0.6, (0.5, 0.75)
+SHOULDER, SHOULDERS = 0.6, (0.54, 0.68)
 DEGREE = 5
 RESAMPLES = 200
 

@@ -63,7 +63,7 @@ def transition(projections: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, Metr
         reason = "each size needs three or more known temperatures, with several samples at each"
         return table, None, Check(name, Status.UNSUPPORTED, reason)
     if edge := table["size"][table.peak_temperature.isna()].tolist():
-        reason = f"the peak for L = {', '.join(map(str, edge))} is at the edge of the scan, or too near it: widen the scan"
+        reason = f"the peak for L = {', '.join(map(str, edge))} is at or near the edge of the scan"
         return table, None, Check(name, Status.INCONCLUSIVE, reason)
     critical, slope = peaks.extrapolate(list(resampled), np.array(list(resampled.values())))
     table["fitted_peak_temperature"] = 1 / (1 / critical.value + slope / table["size"])

@@ -83,11 +83,12 @@ class Reweight(Analysis):
                     detail,
                 )
             )
-            notes += [f"L = {size}: {detail}."] * (table.trusted.any() and not table.trusted.all())
+            if table.trusted.any() and not table.trusted.all():
+                notes.append(f"L = {size}: {detail}.")
             if len(own) > 1:
                 gaps = ", ".join(f"{run.model.temperature:g}" for run in own[1:])
                 notes.append(
-                    f"L = {size}: the samples at T = {gaps} do not overlap colder ones, so free energies start afresh there."
+                    f"L = {size}: T = {gaps} overlaps no colder samples, so free energies start afresh there."
                 )
         try:
             metrics = scaling.critical_point(runs)

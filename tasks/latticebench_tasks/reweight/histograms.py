@@ -150,7 +150,8 @@ class Histograms:
         with np.errstate(divide="ignore", invalid="ignore"):  # A lone block leaves nothing.
             imbalances = np.nan_to_num(kept * (counts / (kept @ shares) @ shares.T) - sizes)[:, 1:]
             steps = np.linalg.lstsq(jacobian, imbalances.T)[0].T / kept.mean(axis=1, keepdims=True)
-            self.corrections = 1 / (kept * np.exp(-np.pad(steps, [(0, 0), (1, 0)])) @ shares)
+            mixture = kept * np.exp(-np.pad(steps, [(0, 0), (1, 0)])) @ shares
+            self.corrections = np.where(mixture > 0, 1 / mixture, np.nan)
 
     def at(self, temperatures: Floats) -> Reweighted:
         model, betas = self.model, np.append(1 / temperatures, self.betas[0])
