@@ -3,6 +3,7 @@
 from latticebench import Backend, hookimpl
 from latticebench.ising import SAMPLE
 from latticebench.matrix import MATRIX
+from latticebench.phi4 import FIELD_SAMPLE
 from latticebench_cupy.probe import environment, unavailable
 
 
@@ -11,7 +12,11 @@ def latticebench_backends() -> list[Backend]:
     return [
         Backend(
             "cupy",
-            {SAMPLE: "latticebench_cupy.sampler:SAMPLER", MATRIX: "latticebench_cupy.matrix:ALGEBRA"},
+            {
+                SAMPLE: "latticebench_cupy.sampler:SAMPLER",
+                MATRIX: "latticebench_cupy.matrix:ALGEBRA",
+                FIELD_SAMPLE: "latticebench_cupy.fields:SAMPLER",
+            },
             "Bit-packed CUDA kernels, on an NVIDIA GPU.",
             follows_stream=True,
             unavailable=unavailable,

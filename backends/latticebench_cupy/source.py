@@ -7,6 +7,7 @@ import numpy as np
 from latticebench import stream
 from latticebench.ising.contract import Cluster
 from latticebench.ising.plans import PLAN
+from latticebench.phi4.contract import UNIFORM_SHIFT
 
 # Joined rather than included, so that CuPy's cache sees a change in any of them.
 FILES = (
@@ -18,6 +19,7 @@ FILES = (
     "measure.cu",
     "sampler.cu",
     "matrix.cu",
+    "fields.cu",
 )
 OPTIONS = ("--std=c++17",)
 WARP = 32
@@ -34,6 +36,7 @@ def source(label_bits: int) -> str:
     """The kernels, between the constants that they share with Python and checks of the shared structs."""
     constants = {
         "MAX_THREADS": MAX_THREADS,
+        "UNIFORM_SHIFT": UNIFORM_SHIFT,
         "ROUNDS": stream.ROUNDS,
         **{f"MULTIPLIER{n}": value for n, value in enumerate(stream.MULTIPLIERS)},
         **{f"KEY_INCREMENT{n}": value for n, value in enumerate(stream.KEY_INCREMENTS)},

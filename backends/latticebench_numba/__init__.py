@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from latticebench import Backend, hookimpl
 from latticebench.ising import SAMPLE
 from latticebench.matrix import MATRIX
+from latticebench.phi4 import FIELD_SAMPLE
 
 
 def unavailable() -> str | None:
@@ -28,7 +29,11 @@ def latticebench_backends() -> list[Backend]:
     return [
         Backend(
             "numba",
-            {SAMPLE: "latticebench_numba.sampler:SAMPLER", MATRIX: "latticebench_numba.matrix:ALGEBRA"},
+            {
+                SAMPLE: "latticebench_numba.sampler:SAMPLER",
+                MATRIX: "latticebench_numba.matrix:ALGEBRA",
+                FIELD_SAMPLE: "latticebench_numba.fields:SAMPLER",
+            },
             "Bit-packed, vectorised and threaded, on the CPU.",
             follows_stream=True,
             unavailable=unavailable,

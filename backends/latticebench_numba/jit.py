@@ -10,6 +10,7 @@ from numba import njit
 
 from latticebench import stream
 from latticebench.ising import contract
+from latticebench.phi4 import contract as field_contract
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,7 +39,12 @@ def kernel(function: Function) -> Function:
     Numba's cache watches only the entry point's own file, so the name under which it is cached
     carries a digest of every file that its callees and constants come from.
     """
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(stream.__file__), Path(contract.__file__)]
+    sources = [
+        *sorted(Path(__file__).parent.glob("*.py")),
+        Path(stream.__file__),
+        Path(contract.__file__),
+        Path(field_contract.__file__),
+    ]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     function.__qualname__ += f"_{digest[:16]}"
     dispatcher = njit(function, nogil=True, **OPTIONS)

@@ -22,20 +22,22 @@ WORDS, PAIRS = ir.VectorType(I32, SIZE), ir.VectorType(I64, SIZE // 2)
 VectorType = type("VectorType", (types.Type,), {"__module__": __name__})
 vector = VectorType("Vector")
 register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, WORDS))
+ELEMENTS = {vector: (types.uint32, WORDS)}  # For each type of vector: its element, and its form in LLVM.
 
 
 def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
     """Make `emit(builder, *values)` callable from Numba.
 
-    An integer is broadcast where a vector is wanted, and an array (None) arrives as its data pointer.
+    A number is broadcast where a vector is wanted, and an array (None) arrives as its data pointer.
     """
 
     def convert(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
         if wanted is None:
             return context.make_array(given)(context, builder, value).data
-        if wanted != vector or given == vector:
+        if wanted not in ELEMENTS or given == wanted:
             return context.cast(builder, value, given, wanted)
-        first = builder.insert_element(WORDS(None), context.cast(builder, value, given, types.uint32), I32(0))
+        scalar, kind = ELEMENTS[wanted]
+        first = builder.insert_element(kind(None), context.cast(builder, value, given, scalar), I32(0))
         return _pick(builder, first, first, [0] * SIZE)
 
     def define(emit: Callable[..., Any]) -> Any:

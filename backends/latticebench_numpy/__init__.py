@@ -3,9 +3,14 @@
 from latticebench import Backend, hookimpl
 from latticebench.ising import SAMPLE
 from latticebench.matrix import MATRIX
+from latticebench.phi4 import FIELD_SAMPLE
 
 
 @hookimpl
 def latticebench_backends() -> list[Backend]:
-    kernels = {SAMPLE: "latticebench_numpy.sampler:SAMPLER", MATRIX: "latticebench_numpy.matrix:ALGEBRA"}
+    kernels = {
+        SAMPLE: "latticebench_numpy.sampler:SAMPLER",
+        MATRIX: "latticebench_numpy.matrix:ALGEBRA",
+        FIELD_SAMPLE: "latticebench_numpy.fields:SAMPLER",
+    }
     return [Backend("numpy", kernels, "The readable reference.", follows_stream=True)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from latticebench.checks import Check, Status
+from latticebench.checks import Check, Status, overall
 from latticebench.errors import ContractError, describe
 
 
@@ -49,3 +49,12 @@ def judge(case: Case, prepare: Callable[[], Trial]) -> Check:
 def first_fault(faults: Iterator[str], passed: str) -> Check:
     fault = next(faults, None)
     return Check("", Status.FAIL, fault) if fault else Check("", Status.PASS, passed)
+
+
+def gravest(checks: list[Check]) -> Check:
+    """One check to stand for many."""
+    status = overall(checks)
+    tested = [check for check in checks if check.status == status]
+    worst = min(tested, key=lambda check: 2 if check.p_value is None else check.p_value)
+    lead = f"{len(checks)} checks; the furthest is " if status == Status.PASS else ""
+    return replace(worst, detail=f"{lead}{worst.name}: {worst.detail}")

@@ -17,7 +17,7 @@ from latticebench import bits
 from latticebench.errors import InputError
 
 FORMAT = 1
-SERIES = ("chain", "energy", "magnetization")
+SERIES = {"ising": ("chain", "energy", "magnetization"), "phi4": ("chain", "action", "magnetization")}
 
 
 @dataclass(eq=False)
@@ -52,8 +52,11 @@ class Ensemble:
         return pd.DataFrame(self.attributes)
 
     def series(self, **point: Any) -> pd.DataFrame:
-        """The chain, and the energy and magnetisation per site, of each sample."""
-        return pd.DataFrame({name: self.read(self._find(point), name) for name in SERIES})
+        """The chain, and the energy (or action) and magnetisation per site, of each sample."""
+        number = self._find(point)
+        return pd.DataFrame(
+            {name: self.read(number, name) for name in SERIES[self.attributes[number]["model"]]}
+        )
 
     def packed(self, rows: slice = slice(None), **point: Any) -> NDArray[np.uint8]:
         """Configurations as stored, uint8[samples, bytes]. `rows` selects among the samples."""
@@ -66,10 +69,10 @@ class Ensemble:
                 raise InputError(f"this run kept no {name}")
             return arrays[name][rows]
 
-    def configurations(self, rows: slice = slice(None), **point: Any) -> NDArray[np.int8]:
-        """int8[samples, size, size] of -1 and +1."""
-        size = self.attributes[self._find(point)]["size"]
-        return bits.unpack(self.packed(rows, **point), size, size)
+    def configurations(self, rows: slice = slice(None), **point: Any) -> NDArray[Any]:
+        """[samples, size, size]: int8 of -1 and +1 for spins, and float32 for fields."""
+        size, stored = self.attributes[self._find(point)]["size"], self.packed(rows, **point)
+        return bits.unpack(stored, size, size) if stored.dtype == np.uint8 else stored.reshape(-1, size, size)
 
     def _find(self, wanted: dict[str, Any]) -> int:
         def near(have: Any, want: Any) -> bool:
@@ -81,7 +84,10 @@ class Ensemble:
             i for i, point in points if all(near(point.get(k), v) for k, v in wanted.items())
         ]
         if len(matches) != 1:
-            choices = {name: sorted({point[name] for _, point in points}) for name in ("size", "temperature")}
+            choices = {
+                name: sorted({point[name] for _, point in points if name in point})
+                for name in ("size", "temperature")
+            }
             raise InputError(f"{len(matches)} points match {wanted}. Name one from {choices}.")
         return matches[0]
 
@@ -115,14 +121,14 @@ class EnsembleWriter:
             self.file.attrs["format"] = FORMAT
             self.arrays = [self.file.create_group(f"points/{index}") for index in range(points)]
 
-    def add_configurations(self, point: int, first: int, packed: NDArray[np.uint8]) -> None:
+    def add_configurations(self, point: int, first: int, packed: NDArray[Any]) -> None:
         """Store packed[chain, record] as the chains' records from `first` on."""
         chains, count, size = packed.shape
         arrays = self.arrays[point]
         if "configurations" not in arrays and self.file is None:
-            arrays["configurations"] = np.empty((self.samples, size), np.uint8)
+            arrays["configurations"] = np.empty((self.samples, size), packed.dtype)
         elif "configurations" not in arrays:
-            arrays.create_dataset("configurations", (self.samples, size), np.uint8)
+            arrays.create_dataset("configurations", (self.samples, size), packed.dtype)
         target = arrays["configurations"]
         shorter, longer_chains = divmod(self.samples, chains)
         for start, length, block in [

@@ -34,6 +34,8 @@ class Purpose(IntEnum):
     WALL = 6
     SIGN = 7
     PLAIN_SEED = 8
+    FIELD_SWEEP = 9
+    FIELD_BOND = 10
 
 
 def derive_key(seed: int, *values: str | int | float) -> Key:

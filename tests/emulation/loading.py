@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from tests.emulation import cupy
 
-MODULES = {name: f"latticebench_cupy.{name}" for name in ("device", "sampler", "matrix")}
+MODULES = {name: f"latticebench_cupy.{name}" for name in ("device", "sampler", "matrix", "fields")}
 
 
 def load_backend():

@@ -11,7 +11,7 @@ from latticebench.ising.exact import check_sample
 from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising
 from latticebench.ising.observables import NAMES
 from latticebench.ising.start import random_start
-from latticebench.ising.tuning import Schedule
+from latticebench.statistics.pilot import Schedule
 from latticebench_numba.sampler import SAMPLER
 
 ALGORITHMS = ["auto", "metropolis", "wolff", "swendsen-wang", "hybrid"]

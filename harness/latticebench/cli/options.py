@@ -90,7 +90,9 @@ def task_command(task: Task) -> typer.Typer:
             display.print_result(result, experiment.headline)
         raise typer.Exit(result.exit_code)
 
-    own = [option(name, field) for name, field in experiment.parameters.model_fields.items()]
+    own = [
+        option(name, field) for name, field in experiment.parameters.model_fields.items() if not field.exclude
+    ]
     *common, _ = inspect.signature(command).parameters.values()
     command.__signature__ = inspect.Signature([*own, *common])  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *common]}

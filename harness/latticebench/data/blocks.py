@@ -89,7 +89,13 @@ def stored_counts(ensemble: Ensemble, point: int) -> Counts:
 def blocks_of(ensemble: Ensemble, points: Sequence[int] | None = None, first: int = 0) -> Iterator[Block]:
     for point in range(len(ensemble.attributes)) if points is None else points:
         facts = ensemble.attributes[point]
-        counts = partial(stored_counts, ensemble, point) if facts["coupling"] else None
+        counts = partial(stored_counts, ensemble, point) if facts.get("coupling") else None
         positions = range(first, first := first + facts["samples"])
         part = Part(positions, partial(ensemble.read, point, "configurations"), facts["chains"], counts)
-        yield Block(facts["size"], facts["temperature"], facts["coupling"], True, (part,))
+        yield Block(
+            facts["size"],
+            facts.get("temperature"),
+            facts.get("coupling", 1.0),
+            facts["model"] != "phi4",
+            (part,),
+        )

@@ -86,7 +86,10 @@ def from_ensembles(ensembles: list[Ensemble], sizes: Sequence[int], temperature:
     relabel = len(points) == len(wanted) == 1
     if wanted and not relabel:
         near = np.array(
-            [[math.isclose(e.attributes[p]["temperature"], t) for t in wanted] for e, p in points]
+            [
+                [math.isclose(e.attributes[p].get("temperature", math.nan), t) for t in wanted]
+                for e, p in points
+            ]
         )
         if not near.any(axis=0).all():
             raise InputError(f"the ensemble has no temperature {wanted[near.any(axis=0).argmin()]:g}")

@@ -1,15 +1,14 @@
 """The conformance cases of the `ising-sample` kernel (docs/validation.md)."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from latticebench import bits
-from latticebench.checks import Check, Status, overall
-from latticebench.conformance import Case, Trial, first_fault
+from latticebench.checks import Check, Status
+from latticebench.conformance import Case, Trial, first_fault, gravest
 from latticebench.errors import ContractError
 from latticebench.ising.contract import ALGORITHMS, Batch, Point, Records, Sampler, Update
 from latticebench.ising.driver import Driver
@@ -147,11 +146,7 @@ def identical(level: str, algorithms: tuple[str, ...], trial: Trial) -> Check:
 
 def agrees(models: list[Ising], sampling: Sampling, alarm: float) -> Check:
     checks = [check for sample in sampling.run(models) for check in check_sample(sample, alarm / len(models))]
-    status = overall(checks)
-    tested = [check for check in checks if check.status == status]
-    worst = min(tested, key=lambda check: 2 if check.p_value is None else check.p_value)
-    lead = f"{len(checks)} checks; the furthest is " if status == Status.PASS else ""
-    return replace(worst, detail=f"{lead}{worst.name}: {worst.detail}")
+    return gravest(checks)
 
 
 def exact(models: list[Ising], samples: int, algorithm: str, trial: Trial) -> Check:

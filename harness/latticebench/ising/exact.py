@@ -10,8 +10,9 @@ from latticebench.ising.model import Ising
 from latticebench.ising.observables import Expansion, heat_factor
 from latticebench.ising.sampling import Sample
 from latticebench.notation import with_error
-from latticebench.statistics.autocorrelation import Floats
-from latticebench.statistics.significance import likelihood_ratio, student
+from latticebench.statistics.autocorrelation import Floats, Memory
+from latticebench.statistics.equilibrium import check_equilibrium
+from latticebench.statistics.significance import likelihood_ratio
 
 TESTS_A_POINT = 7  # Five observables, and the drift of two.
 
@@ -48,29 +49,13 @@ def exact_values(model: Ising) -> dict[str, float]:
     return {"energy": float(model.energy(mean)), "specific_heat": heat_factor(model) * variance}
 
 
-def check_equilibrium(sample: Sample, alarm: float) -> Check:
-    name, split, estimates = f"equilibrium, {sample.model}", sample.split, sample.estimates
-    if not sample.schedule.settled:
-        detail = "tuning reached its work limit: raise --tuning-limit, or leave it and --algorithm unset"
-        return Check(name, Status.INCONCLUSIVE, detail)
-    if not split.long_enough(estimates.tau):
-        detail = f"{split.samples} samples are too few for tau_int = {estimates.tau:.3g}"
-        return Check(name, Status.INCONCLUSIVE, detail)
-    if split.samples >= 2 * split.chains:
-        absolute = np.abs(sample.model.magnetization(sample.up))
-        p_value = min(student(split.drift(series, estimates.window)) for series in (sample.unlike, absolute))
-        if p_value < alarm:
-            return Check(
-                name, Status.INCONCLUSIVE, "the chains are still drifting: they need more burn-in", p_value
-            )
-    return Check(name, Status.PASS)
-
-
 def check_sample(sample: Sample, alarm: float) -> list[Check]:
     """Every check of one point. A correct sampler trips any of them with a chance below `alarm`."""
     alarm /= TESTS_A_POINT
     model, split, estimates = sample.model, sample.split, sample.estimates
-    checks = [check_equilibrium(sample, alarm)]
+    series = sample.unlike, np.abs(model.magnetization(sample.up))
+    memory = Memory(estimates.tau, estimates.window)
+    checks = [check_equilibrium(f"equilibrium, {model}", sample.schedule, split, memory, series, alarm)]
     if (exact := solve(model)) is None:
         reason = "Kaufman's solution needs too much precision on a frustrated lattice this large and cold"
         return [*checks, Check(f"energy and specific_heat, {model}", Status.UNSUPPORTED, reason)]

@@ -17,9 +17,10 @@ from latticebench.ising.model import Ising
 from latticebench.ising.observables import Estimates, estimate
 from latticebench.ising.start import default_start
 from latticebench.ising.strategy import choose_chains, choose_update
-from latticebench.ising.tuning import Schedule, lags_needed, thinning, tune
+from latticebench.ising.tuning import thinning, tune
 from latticebench.progress import Progress
 from latticebench.statistics.autocorrelation import Split
+from latticebench.statistics.pilot import Schedule, lags_needed
 
 # A batch is as many points as stay within all of these. How points are batched changes no bit.
 SITES_IN_A_BATCH = 2**28

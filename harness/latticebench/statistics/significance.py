@@ -53,3 +53,15 @@ def likelihood_ratio(values: Floats, probabilities: Floats, observed: Mean, samp
         return 1.0
     score = math.sqrt(2 * effective * rate(np.sign(difference) * deviations, probabilities, excess))
     return float(2 * stdtr(observed.freedom, -score))
+
+
+def skewed_student(values: Floats, mean: Mean) -> float:
+    """Two-sided, for a true mean of zero. P. Hall, J. R. Stat. Soc. B 54, 221 (1992), removes the skew."""
+    deviations = values - values.mean()
+    if not (mean.error and deviations.any()):
+        return student(mean)
+    skew = (deviations**3).mean() / deviations.var() ** 1.5 * math.sqrt(mean.inflation / values.size)
+    t = mean.value / mean.error
+    # The cubic is flat on one side, where it would hide any excess. The plain t is then the lesser evil.
+    corrected = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
+    return student(mean._replace(value=max(abs(corrected), abs(t) / 2), error=1.0))

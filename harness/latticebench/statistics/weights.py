@@ -1,10 +1,12 @@
 """Weighted samples: when they can be trusted, and their errors by the jackknife."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from latticebench.experiment import Metric
 from latticebench.statistics.autocorrelation import Floats, Split
 
 MOST_BLOCKS = 64
@@ -41,3 +43,47 @@ def trusted(ess: ArrayLike, heaviest: ArrayLike, blocks: int) -> NDArray[np.bool
     return (
         (np.asarray(ess) >= LEAST_ESS) & (np.asarray(heaviest) <= HEAVIEST_SAMPLE) & (blocks >= LEAST_BLOCKS)
     )
+
+
+def unseen(values: NDArray[Any]) -> float:
+    """What three times as many samples would reach, if the tail is exponential.
+
+    It comes from well inside the tail. Judged by its largest values, a run that happened to miss the
+    tail would look the safest.
+    """
+    rank = min(20, len(values) // 50)
+    if not rank:
+        return float(values.max())
+    inner, outer = np.partition(values, [-10 * rank, -rank])[[-10 * rank, -rank]]
+    return float(outer + (outer - inner) * math.log10(3 * rank))
+
+
+class Weights:
+    """Importance weights exp(exponents) for the rows of a `Split`, cut into blocks for the jackknife.
+
+    `distant` is how many rows each independent sample is worth beyond what `tau` accounts for.
+    """
+
+    def __init__(self, exponents: Floats, split: Split, tau: float, distant: float = 1.0) -> None:
+        self.top, self.distant = float(exponents.max()), distant
+        self.values = np.exp(exponents - self.top)
+        total, inflation = self.values.sum(), 2 * tau * distant
+        self.fraction = float(total**2 / (self.values @ self.values) / split.samples)
+        self.ess = self.fraction * split.samples / inflation
+        self.heaviest = inflation * math.exp(min(max(unseen(exponents) - self.top, 0), 300)) / total
+        self.blocks = independent_blocks(split, tau)
+        self.trusted = bool(trusted(self.ess, self.heaviest, self.blocks))
+        self._starts = -(-np.arange(self.blocks) * split.samples // self.blocks)
+
+    def sums(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Plain sums, as `leave_one_out` gives them."""
+        return leave_one_out(np.add.reduceat(values, self._starts))
+
+    def averages(self, values: NDArray[Any]) -> NDArray[Any]:
+        return self.sums(self.values * values) / self.sums(self.values)
+
+    def log_mean(self) -> Floats:
+        return self.top + np.log(self.sums(self.values) / self.sums(np.ones(len(self.values))))
+
+    def metric(self, estimates: Floats) -> Metric:
+        return Metric(float(estimates[0]), float(jackknife_error(estimates) * math.sqrt(self.distant)))

@@ -45,19 +45,6 @@ class Source:
         return np.partition(energies, -rank)[-rank] if rank <= len(energies) else -math.inf
 
 
-def unseen(values: NDArray[np.int64]) -> int:
-    """What three times as many samples would reach, if the tail is exponential.
-
-    It comes from well inside the tail. Judged by its largest values, a run that happened to miss the
-    tail would look the safest.
-    """
-    rank = min(20, len(values) // 50)
-    if not rank:
-        return int(values.max())
-    inner, outer = np.partition(values, [-10 * rank, -rank])[[-10 * rank, -rank]]
-    return int(outer + (outer - inner) * math.log10(3 * rank))
-
-
 def overlapping_runs(sources: list[Source]) -> list[list[Source]]:
     """Sources from cold to hot, cut wherever two neighbours share too few energies to be joined."""
     runs = [[sources[0]]]
@@ -119,8 +106,10 @@ class Histograms:
         """The values of U seen, with one unseen beyond each end, and each sample's place among them."""
         highest = 2 * self.model.sites - 2 * self.model.rows * (self.model.rows % 2)
         unlike, ends = np.concatenate([source.unlike for source in sources]), (sources[0], sources[-1])
-        low = max(min(unlike.min() - EXCITATION, *(-unseen(-end.unlike) for end in ends)), 0)
-        high = min(max(unlike.max() + EXCITATION, *(unseen(end.unlike) for end in ends)), highest)
+        low = max(min(unlike.min() - EXCITATION, *(-int(weights.unseen(-end.unlike)) for end in ends)), 0)
+        high = min(
+            max(unlike.max() + EXCITATION, *(int(weights.unseen(end.unlike)) for end in ends)), highest
+        )
         if high - low > 8 * len(unlike):
             levels = np.union1d(unlike, [low, high])
             return levels, np.searchsorted(levels, unlike)

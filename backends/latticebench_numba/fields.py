@@ -1,0 +1,145 @@
+"""The Numba `phi4-sample` kernel. A vector holds one site of 16 chains."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latticebench.phi4.contract import CENTRE, STEP, UNIFORM_SHIFT, A, B, FieldSampler, Plan, R, Reals
+from latticebench.stream import Purpose
+from latticebench_numba.clusters import join
+from latticebench_numba.jit import compiled, inline, kernel
+from latticebench_numba.lattice import Words, aligned_zeros
+from latticebench_numba.philox import Move, random_words
+from latticebench_numba.reals import as_reals, as_words, choose, convert, decay, less
+from latticebench_numba.simd import SIZE, Vector, broadcast, load, nonzero, ramp, store, trailing_zeros
+from latticebench_numba.team import run_all_or_none
+
+FIELD_SWEEP, FIELD_BOND = int(Purpose.FIELD_SWEEP), int(Purpose.FIELD_BOND)
+UPDATES_WORTH_A_THREAD = 2**18
+
+
+@inline
+def uniform(words: Vector) -> Vector:
+    return (convert(words >> UNIFORM_SHIFT) + 0.5) * 2.0 ** (UNIFORM_SHIFT - 32)
+
+
+@inline
+def at(phi: Reals, site: int) -> Vector:
+    return as_reals(load(phi, site * SIZE))
+
+
+@inline
+def offer(old: Vector, new: Vector, field: Vector, constants: Reals, word: Vector) -> Vector:
+    change = (new - old) * ((new + old) * ((new * new + old * old) * constants[B] + constants[A]) - field)
+    return choose(less(uniform(word), decay(change)), new, old)
+
+
+@compiled
+def sweep(phi: Reals, plan: Plan, first_chain: int, move: int) -> None:
+    for position in range(len(plan.order)):
+        site = plan.order[position]
+        words = random_words(Move(plan.key0, plan.key1, site, move, 0), FIELD_SWEEP, ramp(first_chain, 1), 0)
+        constants, field = plan.constants[site], as_reals(broadcast(0))
+        for k in range(plan.neighbours.shape[1]):
+            field = field + at(phi, plan.neighbours[site, k]) * plan.weights[site, k]
+        field, old = field - constants[R], at(phi, site)
+        old = offer(old, old + (uniform(words[0]) * 2.0 - 1.0) * constants[STEP], field, constants, words[1])
+        new = offer(old, field * (2 * constants[CENTRE]) - old, field, constants, words[2])
+        store(phi, site * SIZE, as_words(new))
+
+
+@inline
+def join_lanes(parents: NDArray[np.int64], strength: Vector, word: Vector, node: int, other: int) -> None:
+    lanes = int(nonzero(less(decay(strength * 2.0), uniform(word))))
+    while lanes:
+        join(parents[trailing_zeros(lanes)], node, other)
+        lanes &= lanes - 1
+
+
+@compiled
+def flip_clusters(
+    phi: Reals, plan: Plan, first_chain: int, move: int, parents: NDArray[np.int64], signs: Words
+) -> None:
+    """Node 0 is the ghost, and site i is node i + 1."""
+    sites = len(plan.order)
+    for lane in range(SIZE):
+        for node in range(sites + 1):
+            parents[lane, node] = node
+    for site in range(sites):
+        address, chains, own = Move(plan.key0, plan.key1, site, move, 0), ramp(first_chain, 1), at(phi, site)
+        words = random_words(address, FIELD_BOND, chains, 0)
+        store(signs, (site + 1) * SIZE, words[0] << 31)
+        for k in range(plan.neighbours.shape[1] // 2):
+            other = plan.neighbours[site, k]
+            join_lanes(parents, own * plan.weights[site, k] * at(phi, other), words[k], site + 1, other + 1)
+        if plan.linear:
+            join_lanes(
+                parents,
+                own * -plan.constants[site, R],
+                random_words(address, FIELD_BOND, chains, 1)[0],
+                site + 1,
+                0,
+            )
+    for node in range(1, sites + 1):  # A parent comes before its children, and so has its cluster's coin.
+        for lane in range(SIZE):
+            signs[np.uint64(node * SIZE + lane)] = signs[np.uint64(parents[lane, node] * SIZE + lane)]
+    for site in range(sites):
+        store(phi, site * SIZE, load(phi, site * SIZE) ^ load(signs, (site + 1) * SIZE))
+
+
+@kernel
+def advance(
+    groups: Reals,
+    plan: Plan,
+    first_move: int,
+    thin: int,
+    out: Reals,
+    parents: NDArray[np.int64],
+    signs: Words,
+    rank: int,
+    threads: int,
+) -> None:
+    for group in range(rank, len(groups), threads):
+        phi, move = groups[group], first_move
+        for record in range(out.shape[1]):
+            for _ in range(thin):
+                for _ in range(plan.sweeps):
+                    sweep(phi, plan, group * SIZE, move)
+                    move += 1
+                for _ in range(plan.clusters):
+                    flip_clusters(phi, plan, group * SIZE, move, parents, signs)
+                    move += 1
+            for lane in range(min(SIZE, len(out) - group * SIZE)):
+                field, column = out[group * SIZE + lane, record], phi[lane:]
+                for site in range(len(field)):
+                    field[site] = column[np.uint64(site * SIZE)]
+
+
+class NumbaFields:
+    def __init__(self, start: Reals, threads: int) -> None:
+        (self.chains, self.sites), self.threads = start.shape, threads
+        self.groups = aligned_zeros(-(-self.chains // SIZE), self.sites * SIZE).view(np.float32)
+        padded = np.pad(start, [(0, -self.chains % SIZE), (0, 0)]).reshape(-1, SIZE, self.sites)
+        self.groups[:] = padded.swapaxes(1, 2).reshape(self.groups.shape)
+
+    def record(self, plan: Plan, move: int, thin: int, count: int) -> Reals:
+        out = np.empty((self.chains, count, self.sites), np.float32)
+        worthwhile = self.groups.size * count * thin * (plan.sweeps + plan.clusters) // UPDATES_WORTH_A_THREAD
+        threads = max(1, min(self.threads, len(self.groups), worthwhile))
+
+        def run(rank: int) -> None:
+            parents, signs = (
+                np.empty((SIZE, self.sites + 1), np.int64),
+                aligned_zeros((self.sites + 1) * SIZE),
+            )
+            advance(self.groups, plan, move, thin, out, parents, signs, rank, threads)
+
+        run_all_or_none(run, threads)
+        return out
+
+
+class NumbaFieldSampler(FieldSampler):
+    def open(self, start: Reals, threads: int) -> NumbaFields:
+        return NumbaFields(start, threads)
+
+
+SAMPLER = NumbaFieldSampler()

@@ -1,0 +1,71 @@
+"""The contract of the `phi4-sample` kernel: advance resident fields, and record them."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latticebench import stream
+from latticebench.phi4.action import Action
+from latticebench.statistics.autocorrelation import Floats
+
+Reals = NDArray[np.float32]
+
+UNIFORM_SHIFT = 9  # A uniform is (word >> 9) + 1/2, over 2^23: exact in float32, and never 0 or 1.
+A, B, R, STEP, CENTRE = range(5)
+
+
+class Plan(NamedTuple):
+    """An action and its moves, as tables. A step is `sweeps` local sweeps and then `clusters` cluster moves."""
+
+    order: NDArray[np.int32]
+    """The sites, colour by colour. No two of one colour are linked."""
+    colours: NDArray[np.int32]
+    """Where each colour starts in `order`, and where the last ends."""
+    neighbours: NDArray[np.int32]
+    """[site, 4 or 8]. The first half are along the site's own links."""
+    weights: Reals
+    constants: Reals
+    """[site, (A, B, R, STEP, CENTRE)]: the couplings, the longest Metropolis step, and the share of the
+    local field about which over-relaxation reflects."""
+    key0: int
+    key1: int
+    sweeps: int
+    clusters: int
+    linear: int
+    """1 if any r is not zero."""
+
+    @classmethod
+    def of(
+        cls, action: Action, key: stream.Key, steps: Floats, centres: Floats, sweeps: int, clusters: int = 1
+    ) -> Self:
+        rows, columns = (np.append(np.arange(side - 1) % 2, 1 + side % 2) for side in action.a.shape)
+        colour = np.unique(np.add.outer(3 * rows, columns).ravel(), return_inverse=True)[1]
+        backward, links = np.argsort(action.forward), action.links.reshape(-1, action.sites)
+        return cls(
+            np.argsort(colour, kind="stable").astype(np.int32),
+            np.append(0, np.cumsum(np.bincount(colour))).astype(np.int32),
+            np.ascontiguousarray(np.vstack([action.forward, backward]).T, np.int32),
+            np.ascontiguousarray(np.vstack([links, np.take_along_axis(links, backward, 1)]).T, np.float32),
+            np.column_stack([action.a.ravel(), action.b.ravel(), action.r.ravel(), steps, centres]).astype(
+                np.float32
+            ),
+            *key,
+            sweeps,
+            clusters,
+            int(action.r.any()),
+        )
+
+
+class Fields(Protocol):
+    def record(self, plan: Plan, move: int, thin: int, count: int) -> Reals:
+        """`count` times, take `thin` steps and record: float32[chains, count, sites]. `move` is the first's number."""
+
+
+class FieldSampler(ABC):
+    """What a backend supplies as its `phi4-sample` kernel. docs/stream.md defines the moves."""
+
+    @abstractmethod
+    def open(self, start: Reals, threads: int) -> Fields:
+        """Copy in the chains from float32[chains, sites]."""

@@ -1,0 +1,176 @@
+"""Sampling an action: adapt the moves, freeze them, find burn-in and thinning, and record."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latticebench import stream
+from latticebench.errors import ContractError
+from latticebench.ising.sampling import coins
+from latticebench.ising.strategy import choose_chains
+from latticebench.matrix.contract import checked
+from latticebench.phi4.action import Action
+from latticebench.phi4.contract import FieldSampler, Plan, Reals
+from latticebench.progress import Progress
+from latticebench.statistics.autocorrelation import Floats, Memory, Split
+from latticebench.statistics.pilot import Schedule, lags_needed, run_pilot
+
+VALUES_PER_CALL = 2**21
+VALUES_IN_CACHE = 2**15
+UPDATES_PER_CALL = 2**26
+SITE_UPDATE_LIMIT = 2**31
+ADAPTATIONS = 6
+STEP_WIDTHS = 2.0  # The longest Metropolis step, in widths of a site's conditional distribution.
+SWEEPS = 3
+
+Measure = Callable[[Floats], list[Floats]]
+"""From float64[samples, sites] to some numbers for each sample."""
+
+
+def in_pieces(measure: Measure, fields: NDArray[Any]) -> Floats:
+    """[quantity, ...] for fields[..., sites], a few samples at a time so that they stay in cache."""
+    rows = fields.reshape(-1, fields.shape[-1])
+    step = 1 + VALUES_IN_CACHE // rows.shape[1]
+    pieces = [measure(rows[first : first + step].astype(np.float64)) for first in range(0, len(rows), step)]
+    return np.concatenate(pieces, axis=1).reshape(-1, *fields.shape[:-1])
+
+
+def basics(action: Action, fields: Floats) -> list[Floats]:
+    """The action, phi^2 and phi, each per site."""
+    mean = np.full(action.sites, 1 / action.sites)
+    return [action(fields) / action.sites, (fields * fields) @ mean, fields @ mean]
+
+
+class Chains:
+    """Open chains of one action, in calls of bounded time and memory."""
+
+    def __init__(
+        self, sampler: FieldSampler, action: Action, key: stream.Key, chains: int, threads: int
+    ) -> None:
+        self.action, self.key, self.chains, self.move = action, key, chains, 0
+        a, b = action.a.ravel(), action.b.ravel()
+        words = stream.words(
+            key, stream.Purpose.START, 0, np.arange(action.sites), np.arange(chains)[:, None]
+        )[0]
+        start = (words / 2**31 - 1) / np.sqrt(np.abs(a) + np.sqrt(b))
+        self.fields = sampler.open(start.astype(np.float32), threads)
+        self._adapt(start)
+
+    def _adapt(self, fields: Floats) -> None:
+        """Fit each site's step to its mean curvature, and its reflection to its regression on the local field."""
+        action = self.action
+        a, b, felt = action.a.ravel(), action.b.ravel(), fields @ action.hopping - action.r.ravel()
+        curvature = np.maximum(2 * a + 12 * b * (fields**2).mean(axis=0), np.sqrt(b))
+        slope = (fields * felt).mean(axis=0) / ((felt**2).mean(axis=0) + 1e-30)
+        centres = np.where(b > 0, np.maximum(slope, 1 / curvature), 1 / curvature)
+        self.plan = Plan.of(action, self.key, STEP_WIDTHS / np.sqrt(curvature), centres, SWEEPS)
+
+    def adapt(self) -> None:
+        for _ in range(ADAPTATIONS):
+            fields = np.concatenate(list(self.record(1, 2 + 64 // self.chains)), axis=1)
+            self._adapt(fields.reshape(-1, self.action.sites).astype(np.float64))
+
+    def record(self, thin: int, count: int) -> Iterator[Reals]:
+        values, moves = max(self.chains, 16) * self.action.sites, self.plan.sweeps + self.plan.clusters
+        steps = max(1, UPDATES_PER_CALL // (values * moves))
+        block = max(1, min(VALUES_PER_CALL // values, steps // max(thin, 1)))
+        for first in range(0, count, block):
+            records, left = min(block, count - first), thin
+            for part in [steps] * (max(thin - 1, 0) // steps):  # Only where a block is a single record.
+                self.fields.record(self.plan, self.move, part, 1)
+                self.move, left = self.move + part * moves, left - part
+            fields = self.fields.record(self.plan, self.move, left, records)
+            self.move += left * records * moves
+            if not np.isfinite(
+                checked(fields, "record", (self.chains, records, self.action.sites), np.float32)
+            ).all():
+                raise ContractError("record returned NaN or infinity")
+            yield fields
+
+
+@dataclass(frozen=True)
+class FieldSample:
+    action: Action
+    schedule: Schedule
+    split: Split
+    measured: Floats
+    """[quantity, chain, record]: those of `basics`, and then any others asked for."""
+    last: Reals
+
+    @property
+    def watched(self) -> list[Floats]:
+        return watched(self.action, self.measured)
+
+    @cached_property
+    def memory(self) -> Memory:
+        tau, window = map(max, zip(*map(self.split.memory, self.watched), strict=True))
+        return Memory(tau, int(window))
+
+    def rows(self, first: int = 0) -> list[Floats]:
+        return [self.split.rows(values) for values in self.measured[first:]]
+
+
+def watched(action: Action, measured: Floats) -> list[Floats]:
+    """With a linear term the sign matters, and is slow. Without one, it is drawn afresh for each sample."""
+    return [measured[0], measured[1], measured[2] if action.r.any() else np.abs(measured[2])]
+
+
+@dataclass(frozen=True)
+class FieldSampling:
+    sampler: FieldSampler
+    samples: int
+    seed: int = 0
+    threads: int = 1
+    chains: int | None = None
+    thin: int | None = None
+    burn_in: int | None = None
+    tuning_limit: int | None = None
+    progress: Progress = field(default_factory=Progress)
+
+    def split(self, sites: int) -> Split:
+        return Split(self.samples, min(self.chains or choose_chains(16 * sites, self.samples), self.samples))
+
+    def run(
+        self,
+        action: Action,
+        measure: Measure = lambda _: [],
+        sink: Callable[[int, Reals], None] | None = None,
+        label: str = "",
+    ) -> FieldSample:
+        """`sink` takes a record's number and fields[chain, record] from there on. `label` sets runs apart."""
+        split, key = self.split(action.sites), stream.derive_key(self.seed, "phi4", action.digest, label)
+        chains = Chains(self.sampler, action, key, split.chains, self.threads)
+        chains.adapt()
+        schedule, blocks, first = self._equilibrate(chains, split), [], 0
+        self.progress.begin("Sampling the field", split.length)
+        for fields in chains.record(schedule.thin, split.length):
+            block = slice(first, first := first + fields.shape[1])
+            if not action.r.any():
+                fields *= np.where(coins(key, split.chains, block), np.float32(-1), np.float32(1))[..., None]
+            if sink:
+                sink(block.start, fields)
+            blocks.append(in_pieces(lambda some: basics(action, some) + measure(some), fields))
+            self.progress.advance(fields.shape[1])
+        return FieldSample(action, schedule, split, np.concatenate(blocks, axis=2), fields[:, -1])
+
+    def _equilibrate(self, chains: Chains, split: Split) -> Schedule:
+        action = chains.action
+
+        def observe(steps: NDArray[np.int64], count: int) -> Iterator[Floats]:
+            for fields in chains.record(int(steps[0]), count):
+                yield np.array([watched(action, in_pieces(lambda some: basics(action, some), fields))])
+
+        schedule = Schedule(0, self.thin or 1)
+        if self.thin is None or self.burn_in is None:
+            steps = SITE_UPDATE_LIMIT // (action.sites * max(split.chains, 16) * (SWEEPS + 1))
+            limit = self.tuning_limit or max(min(steps, 2**18), 64 * lags_needed(action.sites, split))
+            (schedule,) = run_pilot(observe, action.sites, split, [limit])
+        if (more := (self.burn_in or 0) - schedule.burn_in) > 0:
+            next(chains.record(more, 1))
+        return replace(
+            schedule, burn_in=max(schedule.burn_in, self.burn_in or 0), thin=self.thin or schedule.thin
+        )
