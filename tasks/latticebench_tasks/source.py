@@ -21,18 +21,24 @@ LONGEST_LIST = 2000
 SHARED_WITH_DATA = {"model", "size", "temperature", "coupling"}
 
 
+def is_whole(item: Any) -> bool:
+    """Whether an item of a list is a source of its own, and not one row or one square lattice."""
+    shape = getattr(item, "shape", (0, 0, 0))
+    return len(shape) > 2 or (len(shape) == 2 and shape[0] != shape[1])
+
+
 def as_sources(given: Any) -> list[Any] | None:
     """A list of files, ensembles or arrays. A list of rows is one array."""
     if given is None:
         return None
-    several = isinstance(given, list | tuple) and all(
-        not isinstance(item, list | tuple | int | float) and getattr(item, "ndim", 3) > 2 for item in given
+    several = isinstance(given, list | tuple) and any(
+        not isinstance(item, list | tuple | int | float) and is_whole(item) for item in given
     )
     sources: list[Any] = []
     for item in given if several else [given]:
         joined = isinstance(item, str) and "," in item and all(map(os.path.exists, item.split(",")))
         sources += item.split(",") if joined else [getattr(item, "ensemble", None) or item]
-    if not sources:
+    if isinstance(given, list | tuple) and not given:
         raise ValueError("it names no data")
     return sources
 
@@ -119,7 +125,8 @@ class Analysis(Experiment):
     """A task that works on blocks of samples, wherever they come from."""
 
     reads_configurations: ClassVar[bool] = True
-    keeps_sample_checks: ClassVar[bool] = True
+    tests_claims: ClassVar[bool] = False
+    """Whether the temperature is a claim that its checks test, in place of those of `sample`."""
     given: list["Block"]
 
     def kernels_for(self, params: DataParameters) -> tuple[str, ...]:
@@ -144,7 +151,12 @@ class Analysis(Experiment):
             extents = [Extent(size**2, count, count * scan.samples) for size in scan.size]
         else:
             self.given = read_blocks(
-                params.data, params.size or (), params.temperature, params.coupling, params.packed
+                params.data,
+                params.size or (),
+                params.temperature,
+                params.coupling,
+                params.packed,
+                self.tests_claims,
             )
             self.inspect(params, self.given)
             sampling, groups = Needs(), by_size(self.given)
@@ -166,7 +178,7 @@ class Analysis(Experiment):
             (context.folder / sampled.ensemble.FILE).unlink()
         tables, checks = (
             outcome.tables | sampled.tables,
-            sampled.checks * self.keeps_sample_checks + outcome.checks,
+            sampled.checks * (not self.tests_claims) + outcome.checks,
         )
         return replace(outcome, tables=tables, checks=checks, ensemble=None if discard else sampled.ensemble)
 

@@ -203,3 +203,17 @@ def test_the_command_takes_several_files_and_refuses_options_that_do_nothing(cli
     ]:
         done = cli("run", "audit", "--data", *arguments.split())
         assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+def test_batches_of_flat_rows_are_never_taken_for_lattices(tmp_path):
+    spins = latticebench.run("sample", size=8, temperature=2.5, samples=1920).ensemble.configurations()
+    with pytest.raises(InputError, match="give --size"):
+        read(spins.reshape(30, 64, 64))
+    assert np.array_equal(read(spins.reshape(30, 64, 64), sizes=[8]), spins)
+    tables = [spins.reshape(-1, 64), spins[:16, :4, :4].reshape(16, 16)]
+    assert latticebench.run("pca", data=tables).tables["projections"].samples.tolist() == [16, 1920]
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.save(file, spins)
+        np.save(file, spins)
+    with pytest.raises(InputError, match="more than one array"):
+        read(tmp_path / "a.npy")

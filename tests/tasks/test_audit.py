@@ -62,8 +62,18 @@ def test_p_values_of_correct_samples_are_not_too_small_even_when_cold(size, temp
         (lambda spins: spins.repeat(10, axis=0), 500),
         (lambda spins: np.concatenate([spins, -spins] * 3), 500),
         (lambda spins: np.concatenate([np.rot90(spins, turns, (1, 2)) for turns in range(4)]), 500),
+        (
+            lambda s: np.random.default_rng(0).permutation(np.concatenate([s, s.swapaxes(1, 2), s[:, ::-1]])),
+            500,
+        ),
     ],
-    ids=["shuffled copies", "neighbouring copies", "reversed copies", "rotated copies"],
+    ids=[
+        "shuffled copies",
+        "neighbouring copies",
+        "reversed copies",
+        "rotated copies",
+        "shuffled reflections",
+    ],
 )
 def test_repeated_rows_lower_the_effective_count(rearrange, ess):
     result = audit(rearrange(draw(12, 2.4, 500)), 2.4)

@@ -95,6 +95,7 @@ def test_the_error_of_tc_is_honest_across_seeds():
         ({"size": 16}, "a single size", 0),
         ({"size": [12, 32], "temperature": "2.0:2.55:0.05"}, "L = 12 is at or near the edge", 4),
         ({"size": [12, 16], "temperature": 2.4}, "three or more", 0),
+        ({"size": [12, 16], "temperature": [1, 2.5, 10]}, "too coarse", 4),
     ],
 )
 def test_no_tc_without_several_peaks_inside_the_scan(options, reason, code):

@@ -138,3 +138,30 @@ def test_no_tc_where_the_cumulants_do_not_cross():
     result = reweight(size=[8, 16], temperature=[2.8, 3.0])
     assert result.metrics == {}
     assert "do not clearly cross" in result.notes[-1]
+
+
+def test_errors_allow_for_chains_that_take_turns():
+    def run(seed):
+        options = {"samples": 25_600, "chains": 64, "thin": 1, "burn_in": 2000, "algorithm": "metropolis"}
+        spins = latticebench.run(
+            "sample", size=8, temperature=2.3, seed=seed, **options
+        ).ensemble.configurations()
+        return reweight(data=spins.reshape(64, -1, 8, 8).swapaxes(0, 1), temperature=2.3, targets=2.3)
+
+    table = pd.concat([run(seed).tables["reweighted"] for seed in range(20)])
+    assert (table.ess < 8000).all()
+    assert np.sqrt((deviations(table).energy ** 2).mean()) < 1.4
+
+
+def test_repeated_data_count_once_and_an_ensemble_is_never_relabelled():
+    def ess(*data, **options):
+        return reweight(data=list(data), targets=2.3, **options).tables["reweighted"].ess[0]
+
+    one, again, other = (
+        latticebench.run("sample", size=8, temperature=2.3, samples=2000, seed=s) for s in (0, 0, 1)
+    )
+    assert ess(one, again) == ess(one) < 0.7 * ess(one, other)
+    assert ess(np.tile(one.ensemble.configurations(), (5, 1, 1)), temperature=2.3) < 2200
+    for claim in {"temperature": 2.6}, {"coupling": 2}:
+        with pytest.raises(latticebench.InputError, match="the ensemble"):
+            ess(one, **claim)

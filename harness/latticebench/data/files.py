@@ -89,6 +89,8 @@ def read_array(source: Source) -> NDArray[Any]:
             return read_hdf5(source)
         if suffix == ".npy":
             arrays = {"": np.lib.format.open_memmap(path, "r")}
+            if arrays[""].offset + arrays[""].nbytes < path.stat().st_size:
+                raise InputError("it holds more than one array, as when np.save is called on it repeatedly")
         elif suffix == ".npz":
             with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
                 arrays = {name: archive[name] for name in archive if source.member in (None, name)} or dict(

@@ -89,12 +89,20 @@ def arrange(array: NDArray[Any], sizes: Sequence[int]) -> NDArray[Any]:
         return array.reshape(-1, sizes[0] ** 2)
     if array.ndim == 2 and not (len(shape) > 2 and array.shape[0] == array.shape[1] and shape[0] == 1):
         return arrange_table(array, sizes)
+    table = array.reshape(-1, array.shape[-1])
+    if any(table.shape[1] == size**2 for size in sizes):
+        return table
+    in_rows = not sizes and side_of(table.shape[1]) and looks_like_lattices(table)
     if array.ndim == 3 and array.shape[0] == array.shape[1] != array.shape[2]:  # As MATLAB stacks them.
         array = np.moveaxis(array, 2, 0)
     side = array.shape[-1]
     if side != array.shape[-2] or side < MIN_SIDE or (sizes and side not in sizes):
-        wanted = " of the size given" if sizes else ", with a side from 3"
+        wanted = " of the size given" if sizes else ", with a side from 3: give --size"
         raise InputError(f"its shape {shape} is not that of square lattices{wanted}")
+    if in_rows and not looks_like_lattices(array.reshape(-1, side**2)):
+        raise InputError(
+            f"its shape {shape} may be of {side} x {side} lattices, but its last axis looks like whole ones: give --size"
+        )
     return array.reshape(-1, side**2)
 
 

@@ -17,6 +17,7 @@ from latticebench.ensemble import Ensemble
 from latticebench.errors import InputError
 
 MAX_TEMPERATURES = 2000
+SAME_STREAM = ("model", "size", "temperature", "coupling", "action", "seed")
 
 
 def open_one(item: Any, sizes: Sequence[int], packed: bool) -> Ensemble | Lattices:
@@ -37,8 +38,9 @@ def row_temperatures(files: list[Lattices], given: Any) -> list[NDArray[np.float
     """For each file, the temperature of each row."""
     counts = [len(file.rows) for file in files]
     values, total = read_column(given, "temperatures"), sum(counts)
+    hint = " first: is it a header?" * bool(len(values) > 1 and values[0] == 0)
     if not ((values >= 1e-30) & (values <= 1e30)).all():
-        raise InputError(f"temperatures should be above 0, and {values.min():g} is given")
+        raise InputError(f"temperatures should be above 0, and {values.min():g} is given{hint}")
     if len(values) == len(files):
         return [np.full(count, value) for count, value in zip(counts, values, strict=True)]
     one_scan = len({file.size for file in files}) == len(files) and len(set(values)) == len(values) != total
@@ -72,8 +74,10 @@ def from_lattices(files: list[Lattices], temperature: Any) -> Iterator[Block]:
         first += len(file.rows)
 
 
-def from_ensembles(ensembles: list[Ensemble], sizes: Sequence[int], temperature: Any) -> list[Block]:
-    """The points with these sizes and temperatures. A lone point may instead be given a temperature."""
+def from_ensembles(
+    ensembles: list[Ensemble], sizes: Sequence[int], temperature: Any, claims: bool
+) -> list[Block]:
+    """The points with these sizes and temperatures. As a claim, a lone point may be given another temperature."""
     points = [
         (e, p)
         for e in ensembles
@@ -83,7 +87,7 @@ def from_ensembles(ensembles: list[Ensemble], sizes: Sequence[int], temperature:
     if missing := set(sizes) - {e.attributes[p]["size"] for e, p in points}:
         raise InputError(f"the ensemble has no size {min(missing)}")
     wanted = [] if temperature is None else read_column(temperature, "temperatures").tolist()
-    relabel = len(points) == len(wanted) == 1
+    relabel = claims and len(points) == len(wanted) == 1
     if wanted and not relabel:
         near = np.array(
             [
@@ -94,8 +98,15 @@ def from_ensembles(ensembles: list[Ensemble], sizes: Sequence[int], temperature:
         if not near.any(axis=0).all():
             raise InputError(f"the ensemble has no temperature {wanted[near.any(axis=0).argmin()]:g}")
         points = [point for point, matches in zip(points, near, strict=True) if matches.any()]
-    blocks, first = [], 0
+    # Runs of one point with one seed share their random numbers, so only the longest counts.
+    longest: dict[tuple[Any, ...], tuple[Ensemble, int]] = {}
     for ensemble, point in points:
+        facts = ensemble.attributes[point]
+        kept, number = longest.setdefault(key := tuple(map(facts.get, SAME_STREAM)), (ensemble, point))
+        if facts["samples"] > kept.attributes[number]["samples"]:
+            longest[key] = ensemble, point
+    blocks, first = [], 0
+    for ensemble, point in longest.values():
         (block,) = blocks_of(ensemble, [point], first)
         blocks.append(replace(block, temperature=wanted[0]) if relabel else block)
         first += block.samples
@@ -108,8 +119,12 @@ def read_blocks(
     temperature: Any = None,
     coupling: float | None = None,
     packed: bool = False,
+    claims: bool = False,
 ) -> list[Block]:
-    """Samples of one size, temperature and coupling come together, in the order given."""
+    """Samples of one size, temperature and coupling come together, in the order given.
+
+    With `claims`, the temperature and coupling are to be tested, and may contradict an ensemble's own.
+    """
     if packed and len(sizes) != 1:
         raise InputError("--packed needs one --size")
     places = [Source.of(item) for item in data if isinstance(item, str | os.PathLike)]
@@ -122,8 +137,12 @@ def read_blocks(
         raise InputError("latticebench's own ensembles and other data cannot be given together")
     merged: dict[tuple[Any, ...], Block] = {}
     for block in (
-        from_ensembles(ensembles, sizes, temperature) if ensembles else from_lattices(files, temperature)
+        from_ensembles(ensembles, sizes, temperature, claims)
+        if ensembles
+        else from_lattices(files, temperature)
     ):
+        if ensembles and not claims and coupling not in (None, block.coupling):
+            raise InputError(f"the ensemble was sampled with the coupling {block.coupling:g}")
         block = block if coupling is None else replace(block, coupling=coupling)
         key = block.size, block.temperature, block.coupling, block.spins
         merged[key] = replace(block, parts=merged[key].parts + block.parts) if key in merged else block

@@ -84,7 +84,9 @@ def read_text(path: Path) -> NDArray[Any]:
             break
         heading = first[1]
     else:
-        raise InputError("it holds no rows of numbers")
+        if heading is None or not all(map(is_number, heading.split(","))):
+            raise InputError("it holds no rows of numbers")
+        return np.array([heading.split(",")], np.float64)  # Numbers in turn, and no table below them.
     blocks, count = [parse([first], first)], 1 + CHARACTERS_AT_ONCE // len(first[1])
     while block := list(islice(lines, count)):
         blocks.append(parse(block, first))

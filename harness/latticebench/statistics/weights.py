@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from latticebench.checks import Check, Status
 from latticebench.experiment import Metric
 from latticebench.statistics.autocorrelation import Floats, Split
 
@@ -74,16 +75,23 @@ class Weights:
         self.blocks = independent_blocks(split, tau)
         self.trusted = bool(trusted(self.ess, self.heaviest, self.blocks))
         self._starts = -(-np.arange(self.blocks) * split.samples // self.blocks)
+        self._totals = self.sums(self.values)
+
+    def overlap(self, name: str) -> Check:
+        detail = (
+            f"{self.ess:.0f} effective samples, and one may have {min(self.heaviest, 1):.2%} of the weight"
+        )
+        return Check(name, Status.PASS if self.trusted else Status.INCONCLUSIVE, detail)
 
     def sums(self, values: NDArray[Any]) -> NDArray[Any]:
         """Plain sums, as `leave_one_out` gives them."""
         return leave_one_out(np.add.reduceat(values, self._starts))
 
     def averages(self, values: NDArray[Any]) -> NDArray[Any]:
-        return self.sums(self.values * values) / self.sums(self.values)
+        return self.sums(self.values * values) / self._totals
 
     def log_mean(self) -> Floats:
-        return self.top + np.log(self.sums(self.values) / self.sums(np.ones(len(self.values))))
+        return self.top + np.log(self._totals / leave_one_out(np.diff(self._starts, append=len(self.values))))
 
     def metric(self, estimates: Floats) -> Metric:
         return Metric(float(estimates[0]), float(jackknife_error(estimates) * math.sqrt(self.distant)))

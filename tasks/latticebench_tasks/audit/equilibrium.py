@@ -19,8 +19,9 @@ from latticebench.ising.observables import NAMES, estimate
 from latticebench.notation import with_error
 from latticebench.statistics.autocorrelation import Floats, Mean, Split
 from latticebench.statistics.significance import likelihood_ratio
-from latticebench_tasks.audit import conditionals, independence
-from latticebench_tasks.audit.independence import Independence
+from latticebench_tasks import independence
+from latticebench_tasks.audit import conditionals
+from latticebench_tasks.independence import Independence
 
 LEAST_ESS = 50
 CHECKS = 9  # Five observables, two of the conditionals, drift and extremes.
@@ -48,13 +49,11 @@ class Examination:
         self.model, self.split, (self.unlike, self.up) = block.model, block.split, block.counts()
         self.exact, self.neighbourhoods = solve(self.model), conditionals.count_neighbourhoods(block)
         self.series = [self.unlike, np.abs(2 * self.up - self.model.sites)]
-        identities = independence.identify(block)
-        self.distinct = int(identities.max()) + 1
-        self.whole, self.distant = independence.assess(block, self.series, identities)
+        self.whole = independence.assess(block, self.series)
         self.ess = block.samples / self.whole.inflation
         found = estimate(self.model, self.split, self.split.table(self.unlike), self.split.table(self.up))
         self.values = {
-            name: Metric(value, error * math.sqrt(self.distant))
+            name: Metric(value, error * math.sqrt(self.whole.distant))
             for name, (value, error) in found.values.items()
         }
 
@@ -63,7 +62,7 @@ class Examination:
     def row(self) -> dict[str, Any]:
         model, exact = self.model, exact_values(self.model)
         row = {"size": model.rows, "temperature": model.temperature, "coupling": model.coupling}
-        row |= {"samples": self.split.samples, "distinct": self.distinct, "ess": self.ess}
+        row |= {"samples": self.split.samples, "distinct": self.whole.distinct, "ess": self.ess}
         row["fitted_temperature"], row["fitted_temperature_err"] = self.fitted
         for name in NAMES:
             row[name], row[f"{name}_err"], row[f"{name}_exact"] = (
@@ -105,10 +104,12 @@ class Examination:
         if (exact := self.exact) is None:
             return
         for name, term in exact.expansion.terms(self.unlike, self.up if len(exact.terms) > 2 else None):
-            own = self.split.mean(self.split.table(term), self.whole.window).inflation * self.distant
+            own = self.split.mean(self.split.table(term), self.whole.window).inflation * self.whole.distant
             observed = Mean(float(term.mean()), math.nan, min(max(own, inflation), samples), freedom)
             expected = exact.probabilities @ exact.terms[name]
             detail = f"{with_error(*self.values[name])} against {expected:.8g} from {exact.source}"
+            if name not in ("energy", "abs_magnetization"):
+                detail += f"; about the exact means, as tested, it is {observed.value:.4g}"
             yield name, likelihood_ratio(exact.terms[name], exact.probabilities, observed, samples), detail
         yield "extreme energies", *self._extremes(exact, energies := self.model.energy(self.unlike))
         if self.split.length >= 20 and math.isfinite(self.fitted.value):
@@ -141,7 +142,7 @@ class Examination:
         memory = independence.serial(Split(len(late[0]), self.split.chains), late)
         # Doubled, as half the rows may have missed a rare slow change.
         inflation, freedom = self._usable(
-            replace(memory, inflation=2 * memory.inflation * self.distant), len(late[0])
+            replace(memory, inflation=2 * memory.inflation * self.whole.distant), len(late[0])
         )
         found = []
         for name, bounds in SEGMENTS.items():

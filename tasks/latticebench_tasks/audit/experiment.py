@@ -46,7 +46,7 @@ def headline_numbers(tables: dict[str, "pd.DataFrame"]) -> dict[str, Metric]:
 
 class Audit(Analysis):
     parameters = AuditParameters
-    keeps_sample_checks = False  # Its own repeat them, and spend the whole false-alarm rate.
+    tests_claims = True
     headline: ClassVar = {
         "audit": [
             "size",

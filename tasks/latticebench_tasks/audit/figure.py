@@ -44,6 +44,8 @@ def draw_audit(result: Result) -> Figure:
         xlabel="stated temperature", ylabel="fitted - stated temperature", title="The temperature that fits"
     )
     fitted.legend()
+    for axes in distances, fitted:
+        axes.set_xlim(0.95 * table.temperature.min(), 1.05 * table.temperature.max())
     fitted.axhline(0, color="0.3", linewidth=1)
     conditionals.set(
         xlabel="J x sum of the neighbours / T", ylabel="share of spins up", title="Local conditionals"

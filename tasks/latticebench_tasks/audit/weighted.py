@@ -10,9 +10,9 @@ from latticebench.ising import kaufman
 from latticebench.ising.exact import exact_values
 from latticebench.ising.observables import NAMES, from_sums, powers, smallest_event
 from latticebench.notation import with_error
-from latticebench.statistics import weights
 from latticebench.statistics.autocorrelation import Floats, Mean
 from latticebench.statistics.significance import likelihood_ratio, student
+from latticebench.statistics.weights import Weights
 from latticebench_tasks.audit.equilibrium import Examination
 
 CHECKS = 6
@@ -21,26 +21,22 @@ SINGLE_PRECISION = 1e-6  # Of a log-probability, which is seldom computed with m
 
 def weigh(plain: Examination, log_q: Floats, alarm: float) -> tuple[dict[str, Any], list[Check]]:
     """The row of the table `weighted`, and its checks."""
-    model, samples, inflation, exact = plain.model, plain.split.samples, plain.whole.inflation, plain.exact
+    model, samples, exact = plain.model, plain.split.samples, plain.exact
     exponents = -model.energy(plain.unlike) * model.sites / model.temperature - log_q
-    weight = np.exp(exponents - exponents.max())
-    fraction, heaviest = weight.mean() ** 2 / (weight**2).mean(), inflation / weight.sum()
-    blocks = weights.independent_blocks(plain.split, inflation / plain.distant / 2)
-    ess = fraction * samples / inflation
-    trusted = bool(weights.trusted(ess, heaviest, blocks))
+    weights = Weights(exponents, plain.split, plain.whole.tau, plain.whole.distant)
+    ess, heaviest, blocks, trusted = weights.ess, weights.heaviest, weights.blocks, weights.trusted
     expected = exact_values(model) | ({"log_z": kaufman.log_partition_function(model)} if exact else {})
 
     row = {
         "size": model.rows,
         "temperature": model.temperature,
-        "effective_fraction": fraction,
+        "effective_fraction": weights.fraction,
         "ess": ess,
         "trusted": trusted,
     }
     for name in "log_z", *NAMES:
         row |= {name: math.nan, f"{name}_err": math.nan, f"{name}_exact": expected.get(name, math.nan)}
-    detail = f"{ess:.0f} effective samples, and the heaviest has {min(heaviest, 1):.2%} of the weight"
-    checks = [Check(f"overlap, {model}", Status.PASS if trusted else Status.INCONCLUSIVE, detail)]
+    checks = [weights.overlap(f"overlap, {model}")]
 
     def verdict(name: str, p_value: float, found: str) -> Check:
         status = Status.PASS if p_value >= alarm / CHECKS else Status.FAIL
@@ -48,23 +44,19 @@ def weigh(plain: Examination, log_q: Floats, alarm: float) -> tuple[dict[str, An
 
     if not trusted:
         # However poor q is, the mean weight passes k Z with a chance below 1 / k (Markov's inequality).
-        log_z = exponents.max() + math.log(weight.mean())
+        log_z = weights.top + math.log(weights.values.mean())
         if exact and (bound := math.exp(min(expected["log_z"] - log_z, 0))) < alarm / CHECKS:
             checks.append(verdict("log_z", bound, f"q cannot be normalised: {log_z:.8g}"))
         return row, checks
 
-    block, origin = weights.block_numbers(samples, blocks), float(plain.unlike.mean())
-    terms = [weight * power for power in powers(model, plain.unlike - origin, plain.up)]
-    *sums, sizes = weights.leave_one_out(np.array([np.bincount(block, term) for term in [*terms, None]]).T).T
-    estimates = from_sums(model, np.array(sums), origin, model.temperature)
-    estimates["log_z"] = exponents.max() + np.log(sums[0] / sizes)
+    origin = float(plain.unlike.mean())
+    sums = [weights.sums(weights.values * power) for power in powers(model, plain.unlike - origin, plain.up)]
+    estimates = from_sums(model, np.array(sums), origin, model.temperature) | {"log_z": weights.log_mean()}
     for name, values in estimates.items():
         # One sample more or less bounds the error from below, as when q is exact or nothing fluctuates.
         least = heaviest * (1 if name == "log_z" else smallest_event(model, name))
-        row[name], row[f"{name}_err"] = (
-            values[0],
-            max(weights.jackknife_error(values) * math.sqrt(plain.distant), least),
-        )
+        row[name], error = weights.metric(values)
+        row[f"{name}_err"] = max(error, least)
     if exact is None:
         return row, [
             *checks,

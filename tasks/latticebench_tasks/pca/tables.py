@@ -16,6 +16,7 @@ from latticebench_tasks.pca.decomposition import Components
 SUBSPACE = slice(1, 5)
 MEAN_COSINE = 4 / (3 * math.pi)  # Of the angle between a fixed and a random direction in four dimensions.
 AVERAGED = 10
+LOOSEST = 0.05  # The largest error of Tc, over Tc, that is worth reporting.
 
 
 def spectrum(size: int, found: Components, count: int) -> pd.DataFrame:
@@ -66,5 +67,11 @@ def transition(projections: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, Metr
         reason = f"the peak for L = {', '.join(map(str, edge))} is at or near the edge of the scan"
         return table, None, Check(name, Status.INCONCLUSIVE, reason)
     critical, slope = peaks.extrapolate(list(resampled), np.array(list(resampled.values())))
+    if not critical.error < LOOSEST * critical.value:
+        return (
+            table,
+            None,
+            Check(name, Status.INCONCLUSIVE, "the scan is too coarse or too noisy to place the peaks"),
+        )
     table["fitted_peak_temperature"] = 1 / (1 / critical.value + slope / table["size"])
     return table, critical, Check(name, Status.PASS, "every peak is inside the scan")

@@ -18,6 +18,7 @@ from latticebench.ising.model import Ising
 from latticebench.ising.observables import from_sums, powers, smallest_event
 from latticebench.statistics import weights
 from latticebench.statistics.autocorrelation import Floats
+from latticebench_tasks.independence import assess
 
 SAMPLES_IN_COMMON = 10
 EXCITATION = 4  # The bonds of one spin.
@@ -31,12 +32,19 @@ class Source:
     up: NDArray[np.int64]
     tau: float
     blocks: int
+    distant: float
+    """The factor of `tau` that comes from rows too far apart for the jackknife's blocks to see."""
 
     @classmethod
     def of(cls, block: Block) -> Self:
         model, split, (unlike, up) = block.model, block.split, block.counts()
-        tau = max(split.memory(split.table(series)).tau for series in (unlike, np.abs(2 * up - model.sites)))
-        return cls(model, unlike, up, tau, weights.independent_blocks(split, tau))
+        series = [unlike, np.abs(2 * up - model.sites)]
+        if all(part.counts for part in block.parts):  # Our own rows are in order, and never copies.
+            tau, distant = max(split.memory(split.table(values)).tau for values in series), 1.0
+        else:
+            found = assess(block, series)
+            tau, distant = found.tau, found.distant
+        return cls(model, unlike, up, tau * distant, weights.independent_blocks(split, tau), distant)
 
     def extreme(self, sign: int) -> float:
         """The most of sign x energy that several independent samples reach."""
@@ -78,6 +86,7 @@ class Histograms:
         self.model = model = sources[0].model
         self.blocks = min(source.blocks for source in sources)
         self.inflation = 2 * max(source.tau for source in sources)
+        self.widening = math.sqrt(max(source.distant for source in sources))
         self.betas = np.array([1 / source.model.temperature for source in sources])
         levels, level_of = self._levels(sources)
         self.origin = float(levels[len(levels) // 2])
@@ -160,7 +169,9 @@ class Histograms:
             free = betas * 2 * model.coupling * (self.origin - model.sites) - top - np.log(sums[0])
             estimates["free_energy_difference"] = free[:, :-1] - free[:, -1:]
             estimates["log_square"] = np.log(sums[4, :, :-1] / sums[0, :, :-1])
-            errors = {name: weights.jackknife_error(values) for name, values in estimates.items()}
+            errors = {
+                name: self.widening * weights.jackknife_error(values) for name, values in estimates.items()
+            }
         # Where almost nothing fluctuates, one excitation more or less is the error.
         at_targets = replace(model, temperature=temperatures)  # type: ignore[arg-type]
         for name in errors.keys() - {"free_energy_difference", "log_square"}:

@@ -106,7 +106,7 @@ def critical_point(by_size: dict[int, list[Histograms]]) -> dict[str, Metric]:
         for block in range(fit.shape[-1]):
             varied[..., n] = fit[..., block]
             estimates.append(solve(np.array(sizes, float), varied, errors, 0))
-        variance += jackknife_error(np.array(estimates)) ** 2
+        variance += (runs[n].widening * jackknife_error(np.array(estimates))) ** 2
     values, spreads = best * [reach, 1, 1] + [centre, 0, 0], np.sqrt(variance) * [reach, 1, 1]
     return {
         name: Metric(float(value), float(spread))

@@ -92,7 +92,7 @@ class Sample(Experiment):
         with EnsembleWriter(path, len(models), params.samples) as writer:
             sink = None if params.no_configurations else writer.add_configurations
             for number, sample in enumerate(plan(params, context).run(models, sink)):
-                writer.add_series(number, describe(sample), **series(sample))
+                writer.add_series(number, describe(sample) | {"seed": str(context.seed)}, **series(sample))
                 checks += check_sample(sample, FALSE_ALARM_RATE / len(models))
                 rows.append(describe(sample) | columns(sample, exact_values(sample.model)))
         metrics = sample.estimates.values if len(models) == 1 else {}
