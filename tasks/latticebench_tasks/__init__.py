@@ -6,13 +6,20 @@ SUMMARIES = {
     "sample": "Sample the square-lattice Ising model, and check it against the exact solution.",
     "pca": "Find the phase transition from the principal components of configurations.",
     "reweight": "Reweight samples to other temperatures, and find Tc and exponents from several sizes.",
-    "audit": "Test whether configurations are equilibrium Ising samples at their temperature.",
+    "audit": "Test whether configurations are equilibrium samples of the Ising or phi^4 model.",
+    "phi4-sample": "Sample a phi^4 action with a coupling on every link and site.",
+    "phi4-fit": "Fit an inhomogeneous phi^4 action to a target by the KL divergence.",
+    "phi4-reweight": "Reweight a fitted phi^4 action to the complex action.",
 }
 
 
 @hookimpl
 def latticebench_tasks() -> list[Task]:
     return [
-        Task(name, summary, f"latticebench_tasks.{name}.experiment:{name.capitalize()}")
+        Task(
+            name,
+            summary,
+            f"latticebench_tasks.{name.replace('-', '_')}.experiment:{name.title().replace('-', '')}",
+        )
         for name, summary in SUMMARIES.items()
     ]

@@ -84,7 +84,7 @@ def test_the_papers_scan_finds_tc_and_draws_its_figures(tmp_path):
 def test_the_error_of_tc_is_honest_across_seeds():
     options = {"size": [16, 24, 32], "temperature": "2.0:2.9:0.03", "samples": 2000, "components": 1}
     values, errors = np.array(
-        [pca(seed=seed, **options).metrics["critical_temperature"] for seed in range(20)]
+        [pca(seed=seed, **options).metrics["critical_temperature"] for seed in range(60)]
     ).T
     assert 0.7 < np.sqrt(np.mean(((values - CRITICAL_TEMPERATURE) / errors) ** 2)) < 1.4
 

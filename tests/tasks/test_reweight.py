@@ -41,6 +41,7 @@ def test_l_4_from_beta_040_to_044_matches_enumeration(coupling):
     assert (deviations(table).abs() < 4).all(axis=None)
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero:RuntimeWarning:pymbar")
 def test_estimates_and_errors_are_pymbars():
     temperatures, targets = np.array([2.0, 2.2, 2.4, 2.7]), np.array([2.05, 2.3, 2.6])
     data = latticebench.run("sample", size=10, temperature=temperatures, samples=4000, thin=30).ensemble

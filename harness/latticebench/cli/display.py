@@ -96,11 +96,12 @@ def print_result(result: "Result", headline: dict[str, list[str]]) -> None:
         if name in result.tables:
             table = result.tables[name][:: (stride := 1 + (len(result.tables[name]) - 1) // ROWS_SHOWN)]
             say(f"One row in {stride} of {name}.csv:\n" * (stride > 1), end="")
+            columns = [column for column in columns if column in table]
             print_table(
                 columns, zip(*(cells(table, column) for column in columns), strict=True), numeric=True
             )
     for name, metric in result.metrics.items():
-        if not any(name in columns for columns in shown.values()):
+        if not any(name in shown[n] and len(table) == 1 for n, table in result.tables.items() if n in shown):
             say(f"{name} = {with_error(*metric)}")
     for note in result.notes:
         say(note)

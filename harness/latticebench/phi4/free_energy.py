@@ -18,7 +18,7 @@ def log_ratio(sampling: FieldSampling, start: Action, end: Action) -> Metric | N
         sample = sampling.run(
             start.towards(end, share), lambda fields: [end(fields) - start(fields)], label="path"
         )
-        (difference,) = sample.rows(3)
+        (difference,) = sample.rows(sample.extra)
         stride = min(1 - share, STRIDE / (difference.std() + 1e-300))
         weights = Weights(-stride * difference, sample.split, sample.memory.tau)
         if not (weights.trusted and sample.schedule.settled):

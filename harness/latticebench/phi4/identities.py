@@ -9,13 +9,14 @@ from latticebench.checks import Check, Status
 from latticebench.notation import with_error
 from latticebench.phi4.action import Action
 from latticebench.phi4.sampling import FieldSample
-from latticebench.statistics.autocorrelation import Floats, Mean
+from latticebench.statistics.autocorrelation import Floats, Mean, Split
 from latticebench.statistics.equilibrium import check_equilibrium
 from latticebench.statistics.significance import skewed_student
 
 # Integrating by parts gives <f dS/dphi_i> = <df/dphi_i> for any f. These are the f, summed over the sites.
 IDENTITIES = ("1", "phi", "phi^3", "the neighbours", "the neighbours at the edge", "m")
 GAUSSIAN_SITES = 4096
+MOST_CHECKED = 2**18  # Samples. More would cost a small lattice more than its sampling does.
 TESTS = len(IDENTITIES) + 6
 
 
@@ -61,7 +62,9 @@ def check_fields(sample: FieldSample, alarm: float) -> Iterator[Check]:
     """For a sample that measured `residuals`. A correct one trips any check with a chance below `alarm`."""
     split, memory, alarm = sample.split, sample.memory, alarm / TESTS
     yield check_equilibrium("equilibrium", sample.schedule, split, memory, sample.watched, alarm)
-    action, square, magnetization, *identities = sample.measured
+    identities, records = sample.extra, sample.extra.shape[-1]
+    split = Split(min(records * split.chains, split.samples), split.chains)
+    action, square, magnetization = sample.measured[..., :records]
     series = {
         f"Schwinger-Dyson identity for {f}": values for f, values in zip(IDENTITIES, identities, strict=True)
     }
@@ -70,4 +73,6 @@ def check_fields(sample: FieldSample, alarm: float) -> Iterator[Check]:
         series |= {f"Gaussian {name}": values - exact[name] for name, values in found.items()}
     believable = sample.schedule.settled and split.samples >= 200 * memory.tau
     for name, values in series.items():
-        yield zero_mean_check(name, split.rows(values), split.mean(values, memory.window), believable, alarm)
+        yield zero_mean_check(
+            name, split.rows(values), split.mean(values, min(memory.window, records - 1)), believable, alarm
+        )

@@ -1,8 +1,9 @@
 """Sampling an action: adapt the moves, freeze them, find burn-in and thinning, and record."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,18 @@ VALUES_IN_CACHE = 2**15
 UPDATES_PER_CALL = 2**26
 SITE_UPDATE_LIMIT = 2**31
 ADAPTATIONS = 6
-STEP_WIDTHS = 2.0  # The longest Metropolis step, in widths of a site's conditional distribution.
-SWEEPS = 3
+SMALL_SITES = 36
 
 Measure = Callable[[Floats], list[Floats]]
 """From float64[samples, sites] to some numbers for each sample."""
+
+
+def local_moves(sites: int) -> tuple[int, float]:
+    """Sweeps in a step, and the longest Metropolis step in widths of a site's conditional distribution.
+
+    On a large lattice short steps do better, as they disturb over-relaxation less.
+    """
+    return (6, 3.0) if sites <= SMALL_SITES else (3, 1.2)
 
 
 def in_pieces(measure: Measure, fields: NDArray[Any]) -> Floats:
@@ -67,7 +75,8 @@ class Chains:
         curvature = np.maximum(2 * a + 12 * b * (fields**2).mean(axis=0), np.sqrt(b))
         slope = (fields * felt).mean(axis=0) / ((felt**2).mean(axis=0) + 1e-30)
         centres = np.where(b > 0, np.maximum(slope, 1 / curvature), 1 / curvature)
-        self.plan = Plan.of(action, self.key, STEP_WIDTHS / np.sqrt(curvature), centres, SWEEPS)
+        sweeps, widths = local_moves(action.sites)
+        self.plan = Plan.of(action, self.key, widths / np.sqrt(curvature), centres, sweeps)
 
     def adapt(self) -> None:
         for _ in range(ADAPTATIONS):
@@ -98,7 +107,9 @@ class FieldSample:
     schedule: Schedule
     split: Split
     measured: Floats
-    """[quantity, chain, record]: those of `basics`, and then any others asked for."""
+    """[quantity, chain, record] of `basics`."""
+    extra: Floats
+    """The same of the measure that was asked for, perhaps over the first records only."""
     last: Reals
 
     @property
@@ -110,8 +121,8 @@ class FieldSample:
         tau, window = map(max, zip(*map(self.split.memory, self.watched), strict=True))
         return Memory(tau, int(window))
 
-    def rows(self, first: int = 0) -> list[Floats]:
-        return [self.split.rows(values) for values in self.measured[first:]]
+    def rows(self, quantities: Floats) -> list[Floats]:
+        return [self.split.rows(values) for values in quantities]
 
 
 def watched(action: Action, measured: Floats) -> list[Floats]:
@@ -137,15 +148,20 @@ class FieldSampling:
     def run(
         self,
         action: Action,
-        measure: Measure = lambda _: [],
+        measure: Measure | None = None,
         sink: Callable[[int, Reals], None] | None = None,
         label: str = "",
+        most: float = math.inf,
     ) -> FieldSample:
-        """`sink` takes a record's number and fields[chain, record] from there on. `label` sets runs apart."""
+        """`sink` takes a record's number and fields[chain, record] from there on.
+
+        `label` sets runs of one action apart. `measure` stops once it has seen `most` samples.
+        """
         split, key = self.split(action.sites), stream.derive_key(self.seed, "phi4", action.digest, label)
         chains = Chains(self.sampler, action, key, split.chains, self.threads)
         chains.adapt()
-        schedule, blocks, first = self._equilibrate(chains, split), [], 0
+        schedule, extra, first = self._equilibrate(chains, split), [], 0
+        measured = np.empty((3, split.chains, split.length))
         self.progress.begin("Sampling the field", split.length)
         for fields in chains.record(schedule.thin, split.length):
             block = slice(first, first := first + fields.shape[1])
@@ -153,20 +169,24 @@ class FieldSampling:
                 fields *= np.where(coins(key, split.chains, block), np.float32(-1), np.float32(1))[..., None]
             if sink:
                 sink(block.start, fields)
-            blocks.append(in_pieces(lambda some: basics(action, some) + measure(some), fields))
+            measured[..., block] = in_pieces(partial(basics, action), fields)
+            if measure and block.start * split.chains < most:
+                extra.append(in_pieces(measure, fields))
             self.progress.advance(fields.shape[1])
-        return FieldSample(action, schedule, split, np.concatenate(blocks, axis=2), fields[:, -1])
+        return FieldSample(
+            action, schedule, split, measured, np.concatenate(extra or [measured[:0]], axis=2), fields[:, -1]
+        )
 
     def _equilibrate(self, chains: Chains, split: Split) -> Schedule:
         action = chains.action
 
         def observe(steps: NDArray[np.int64], count: int) -> Iterator[Floats]:
             for fields in chains.record(int(steps[0]), count):
-                yield np.array([watched(action, in_pieces(lambda some: basics(action, some), fields))])
+                yield np.array([watched(action, in_pieces(partial(basics, action), fields))])
 
         schedule = Schedule(0, self.thin or 1)
         if self.thin is None or self.burn_in is None:
-            steps = SITE_UPDATE_LIMIT // (action.sites * max(split.chains, 16) * (SWEEPS + 1))
+            steps = SITE_UPDATE_LIMIT // (action.sites * max(split.chains, 16) * (chains.plan.sweeps + 1))
             limit = self.tuning_limit or max(min(steps, 2**18), 64 * lags_needed(action.sites, split))
             (schedule,) = run_pilot(observe, action.sites, split, [limit])
         if (more := (self.burn_in or 0) - schedule.burn_in) > 0:

@@ -6,7 +6,7 @@ from functools import partial
 from latticebench.conformance import Workload
 from latticebench.phi4.action import Action
 from latticebench.phi4.contract import FieldSampler
-from latticebench.phi4.sampling import SWEEPS, Chains
+from latticebench.phi4.sampling import Chains, local_moves
 
 STEPS = 100
 
@@ -22,7 +22,7 @@ def workloads() -> list[Workload]:
         Workload(
             f"phi4, L = {size}, {count} chains",
             partial(prepare, size, count),
-            size**2 * count * STEPS * (SWEEPS + 1),
+            size**2 * count * STEPS * (local_moves(size**2)[0] + 1),
         )
         for size, count in [(4, 4096), (64, 256)]
     ]

@@ -68,6 +68,9 @@ class Split:
             return values.ravel()
         return np.concatenate([values[: self.full_chains].ravel(), values[self.full_chains :, :-1].ravel()])
 
+    def chain_of_rows(self) -> NDArray[np.int32]:
+        return self.rows(np.arange(self.chains, dtype=np.int32).repeat(self.length).reshape(self.chains, -1))
+
     def table(self, rows: NDArray[Any]) -> NDArray[Any]:
         """The inverse of `rows`. A chain that falls short is padded."""
         if self.full_chains == self.chains:

@@ -60,7 +60,8 @@ def skewed_student(values: Floats, mean: Mean) -> float:
     deviations = values - values.mean()
     if not (mean.error and deviations.any()):
         return student(mean)
-    skew = (deviations**3).mean() / deviations.var() ** 1.5 * math.sqrt(mean.inflation / values.size)
+    squares = deviations * deviations
+    skew = (squares @ deviations) / squares.sum() ** 1.5 * math.sqrt(mean.inflation)
     t = mean.value / mean.error
     # The cubic is flat on one side, where it would hide any excess. The plain t is then the lesser evil.
     corrected = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6

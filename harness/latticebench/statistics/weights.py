@@ -71,7 +71,8 @@ class Weights:
         total, inflation = self.values.sum(), 2 * tau * distant
         self.fraction = float(total**2 / (self.values @ self.values) / split.samples)
         self.ess = self.fraction * split.samples / inflation
-        self.heaviest = inflation * math.exp(min(max(unseen(exponents) - self.top, 0), 300)) / total
+        self.ceiling = math.exp(min(unseen(exponents) - self.top, 300))
+        self.heaviest = inflation * max(self.ceiling, 1) / total
         self.blocks = independent_blocks(split, tau)
         self.trusted = bool(trusted(self.ess, self.heaviest, self.blocks))
         self._starts = -(-np.arange(self.blocks) * split.samples // self.blocks)

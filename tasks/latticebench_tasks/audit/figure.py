@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from latticebench import Result
-from latticebench_tasks.style import DPI, size_styles
+from latticebench_tasks.style import DPI, OKABE_ITO, size_styles
 
 LEAST_SPINS = 100
 
@@ -51,4 +51,16 @@ def draw_audit(result: Result) -> Figure:
         xlabel="J x sum of the neighbours / T", ylabel="share of spins up", title="Local conditionals"
     )
     figure.suptitle(f"Audit of {table.samples.sum():,} rows: {result.status}")
+    return figure
+
+
+def draw_identities(result: Result) -> Figure:
+    table = result.tables["identities"]
+    figure = Figure(figsize=(8, 4), dpi=DPI, layout="tight")
+    axes = figure.subplots()
+    axes.axvspan(-2, 2, color="0.93", zorder=0)
+    axes.plot(table.residual / table.residual_err, table.identity.astype(str), "o", color=OKABE_ITO[0])
+    axes.set(
+        xlabel="residual / error", ylabel="Schwinger-Dyson identity for", title=f"Audit: {result.status}"
+    )
     return figure

@@ -4,8 +4,6 @@ import logging
 import math
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
 from latticebench import bits
 from latticebench.checks import FALSE_ALARM_RATE
 from latticebench.experiment import Context, Experiment, Needs, Outcome
@@ -49,9 +47,7 @@ def describe(sample: sampling.Sample) -> dict[str, Any]:
 def series(sample: sampling.Sample) -> dict[str, Any]:
     split = sample.split
     return {
-        "chain": split.rows(
-            np.arange(split.chains, dtype=np.int32).repeat(split.length).reshape(split.chains, -1)
-        ),
+        "chain": split.chain_of_rows(),
         "energy": sample.model.energy(split.rows(sample.unlike)),
         "magnetization": sample.model.magnetization(split.rows(sample.up)),
     }
