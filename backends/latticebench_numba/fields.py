@@ -1,5 +1,7 @@
 """The Numba `phi4-sample` kernel. A vector holds one site of 16 chains."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +16,7 @@ from latticebench_numba.simd import SIZE, Vector, broadcast, load, nonzero, ramp
 from latticebench_numba.team import run_all_or_none
 
 FIELD_SWEEP, FIELD_BOND = int(Purpose.FIELD_SWEEP), int(Purpose.FIELD_BOND)
+BATCH = 32
 UPDATES_WORTH_A_THREAD = 2**18
 
 
@@ -23,28 +26,53 @@ def uniform(words: Vector) -> Vector:
 
 
 @inline
-def at(phi: Reals, site: int) -> Vector:
-    return as_reals(load(phi, site * SIZE))
+def at(vectors: NDArray[Any], number: Any) -> Vector:
+    return as_reals(load(vectors, np.int64(number) * SIZE))
 
 
 @inline
-def offer(old: Vector, new: Vector, field: Vector, constants: Reals, word: Vector) -> Vector:
+def offer(old: Vector, new: Vector, field: Vector, constants: Reals, chance: Vector) -> Vector:
     change = (new - old) * ((new + old) * ((new * new + old * old) * constants[B] + constants[A]) - field)
-    return choose(less(uniform(word), decay(change)), new, old)
+    return choose(less(chance, decay(change)), new, old)
 
 
 @compiled
-def sweep(phi: Reals, plan: Plan, first_chain: int, move: int) -> None:
-    for position in range(len(plan.order)):
-        site = plan.order[position]
-        words = random_words(Move(plan.key0, plan.key1, site, move, 0), FIELD_SWEEP, ramp(first_chain, 1), 0)
-        constants, field = plan.constants[site], as_reals(broadcast(0))
-        for k in range(plan.neighbours.shape[1]):
-            field = field + at(phi, plan.neighbours[site, k]) * plan.weights[site, k]
-        field, old = field - constants[R], at(phi, site)
-        old = offer(old, old + (uniform(words[0]) * 2.0 - 1.0) * constants[STEP], field, constants, words[1])
-        new = offer(old, field * (2 * constants[CENTRE]) - old, field, constants, words[2])
-        store(phi, site * SIZE, as_words(new))
+def sweep(phi: Reals, plan: Plan, first_chain: int, move: int, work: Words) -> None:
+    """A few sites of one colour at a time, in three short loops, whose turns the CPU can overlap."""
+    for colour in range(len(plan.colours) - 1):
+        for first in range(plan.colours[colour], plan.colours[colour + 1], BATCH):
+            sites = plan.order[first : min(first + BATCH, plan.colours[colour + 1])]
+            for n in range(len(sites)):
+                words = random_words(
+                    Move(plan.key0, plan.key1, sites[n], move, 0), FIELD_SWEEP, ramp(first_chain, 1), 0
+                )
+                for k in range(3):
+                    store(work, (4 * n + k) * SIZE, as_words(uniform(words[k])))
+            for n in range(len(sites)):
+                site = np.uint64(sites[n])
+                constants, old, field = plan.constants[site], at(phi, site), as_reals(broadcast(0))
+                for k in range(0, plan.neighbours.shape[1], 4):
+                    near, w = plan.neighbours[site, k:], plan.weights[site, k:]
+                    field = (
+                        field
+                        + (at(phi, near[0]) * w[0] + at(phi, near[1]) * w[1])
+                        + (at(phi, near[2]) * w[2] + at(phi, near[3]) * w[3])
+                    )
+                field = field - constants[R]
+                new = old + (at(work, 4 * n) * 2.0 - 1.0) * constants[STEP]
+                store(phi, sites[n] * SIZE, as_words(offer(old, new, field, constants, at(work, 4 * n + 1))))
+                store(work, (4 * n + 3) * SIZE, as_words(field))
+            for n in range(len(sites)):
+                site = np.uint64(sites[n])
+                constants, old, field = plan.constants[site], at(phi, site), at(work, 4 * n + 3)
+                new = offer(
+                    old,
+                    field * (constants[CENTRE] + constants[CENTRE]) - old,
+                    field,
+                    constants,
+                    at(work, 4 * n + 2),
+                )
+                store(phi, sites[n] * SIZE, as_words(new))
 
 
 @inline
@@ -95,6 +123,7 @@ def advance(
     out: Reals,
     parents: NDArray[np.int64],
     signs: Words,
+    work: Words,
     rank: int,
     threads: int,
 ) -> None:
@@ -103,7 +132,7 @@ def advance(
         for record in range(out.shape[1]):
             for _ in range(thin):
                 for _ in range(plan.sweeps):
-                    sweep(phi, plan, group * SIZE, move)
+                    sweep(phi, plan, group * SIZE, move, work)
                     move += 1
                 for _ in range(plan.clusters):
                     flip_clusters(phi, plan, group * SIZE, move, parents, signs)
@@ -131,7 +160,18 @@ class NumbaFields:
                 np.empty((SIZE, self.sites + 1), np.int64),
                 aligned_zeros((self.sites + 1) * SIZE),
             )
-            advance(self.groups, plan, move, thin, out, parents, signs, rank, threads)
+            advance(
+                self.groups,
+                plan,
+                move,
+                thin,
+                out,
+                parents,
+                signs,
+                aligned_zeros(4 * BATCH * SIZE),
+                rank,
+                threads,
+            )
 
         run_all_or_none(run, threads)
         return out

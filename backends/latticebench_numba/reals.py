@@ -24,7 +24,9 @@ SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(6, -1, -1))
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:
-    apply = primitive(reals, reals, reals)(lambda builder, a, b: getattr(builder, instruction)(a, b))
+    apply = primitive(reals, reals, reals)(
+        lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
+    )
     overload(symbol, inline="always")(lambda a, b: (lambda a, b: apply(a, b)) if reals in (a, b) else None)
 
 

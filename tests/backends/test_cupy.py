@@ -34,7 +34,10 @@ def backend(request, monkeypatch):
 
 def test_the_whole_conformance_suite_passes(backend, register):
     (checks,) = latticebench.validate(
-        register(backend.sampler.SAMPLER, backend.matrix.ALGEBRA, follows_stream=True), threads=1
+        register(
+            backend.sampler.SAMPLER, backend.matrix.ALGEBRA, backend.fields.SAMPLER, follows_stream=True
+        ),
+        threads=1,
     ).checks.values()
     assert [check for check in checks if check.status != "pass"] == []
 

@@ -102,7 +102,7 @@ class TestUnderSanitizers:
     def test_the_conformance_suite_passes(self):
         done = sanitized()
         assert done.returncode == 0, done.stderr
-        assert [line.split()[0] for line in done.stdout.splitlines()] == ["pass"] * 17
+        assert [line.split()[0] for line in done.stdout.splitlines()] == ["pass"] * 20
 
     def test_a_read_past_the_lattice_is_caught(self):
         done = sanitized(

@@ -56,7 +56,8 @@ def test_help_and_the_docs_name_every_option(cli):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["--help", "list", "run sample --help", "run pca --help", "run audit --help"]
+    "arguments",
+    ["--help", "list", "run sample --help", "run pca --help", "run audit --help", "run phi4-reweight --help"],
 )
 def test_quick_commands_import_nothing_heavy(cli, arguments):
     done = cli(*arguments.split(), PYTHONPROFILEIMPORTTIME=1)

@@ -53,7 +53,7 @@ class Block:
     def model(self) -> Ising:
         if not self.spins:
             raise InputError(
-                "the data should be spins, as +1 and -1, 1 and 0, or booleans, and has other values. For fields, see --model phi4"
+                "the data should be spins (+1 and -1, 1 and 0, or booleans), and has other values"
             )
         if self.temperature is None:
             raise InputError("the data's temperature is not known: give --temperature")

@@ -101,7 +101,7 @@ def arrange(array: NDArray[Any], sizes: Sequence[int]) -> NDArray[Any]:
         raise InputError(f"its shape {shape} is not that of square lattices{wanted}")
     if in_rows and not looks_like_lattices(array.reshape(-1, side**2)):
         raise InputError(
-            f"its shape {shape} may be of {side} x {side} lattices, but its last axis looks like whole ones: give --size"
+            f"its shape {shape} is in doubt, as its last axis looks like whole lattices: give --size"
         )
     return array.reshape(-1, side**2)
 

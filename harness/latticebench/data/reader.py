@@ -77,7 +77,7 @@ def from_lattices(files: list[Lattices], temperature: Any) -> Iterator[Block]:
 def from_ensembles(
     ensembles: list[Ensemble], sizes: Sequence[int], temperature: Any, claims: bool
 ) -> list[Block]:
-    """The points with these sizes and temperatures. As a claim, a lone point may be given another temperature."""
+    """The points with these sizes and temperatures. As a claim, a lone point may be given another."""
     points = [
         (e, p)
         for e in ensembles

@@ -123,12 +123,10 @@ class Action:
         if (self.b < 0).any():
             raise InputError("the action cannot be normalised: a quartic coupling is negative")
         if (free := np.flatnonzero(self.b == 0)).size:
-            # Elimination without pivoting meets only positive pivots just when the matrix is positive definite.
+            # Without pivoting, every pivot is positive just when the matrix is positive definite.
             form = self.quadratic_form()[free][:, free]
             form = (form - 1e-9 * diags_array(abs(form).sum(axis=1) + 1e-12)).tocsc()
             factors = splu(form, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
             if (factors.U.diagonal() <= 0).any() or (factors.perm_r != factors.perm_c).any():
-                raise InputError(
-                    "the action cannot be normalised: without a quartic coupling, its quadratic part must be positive definite"
-                )
+                raise InputError("the action cannot be normalised: where b = 0 it must be positive definite")
         return self

@@ -54,13 +54,13 @@ def same_move(trial: Trial) -> Check:
                 low, expected, high = (
                     one_move(trial.reference, plan, start, 1, 1 + n * MARGIN) for n in (-1, 0, 1)
                 )
-                clear = np.isclose(low, high, atol=1e-4).all(axis=1)
+                clear = np.isclose(low, high, atol=1e-4).all(axis=1, keepdims=True)
                 found = one_move(trial.kernel, plan, given := start.copy(), trial.threads)
-                wrong = ~np.isclose(found, expected, atol=1e-4) & clear[:, None]
+                wrong = ~np.isclose(found, expected, atol=1e-4) & clear
                 if wrong.any():
                     chain, site = np.argwhere(wrong)[0]
                     yield (
-                        f"after one {move} on {rows}x{columns}, site {divmod(int(site), columns)} of chain {chain} "
+                        f"one {move} on {rows}x{columns}: site {divmod(int(site), columns)} of chain {chain} "
                         f"is {found[chain, site]:.6g}, not {expected[chain, site]:.6g}"
                     )
                 if not np.array_equal(given, start):

@@ -17,7 +17,7 @@ A, B, R, STEP, CENTRE = range(5)
 
 
 class Plan(NamedTuple):
-    """An action and its moves, as tables. A step is `sweeps` local sweeps and then `clusters` cluster moves."""
+    """An action and its moves, as tables. A step is `sweeps` sweeps, then `clusters` cluster moves."""
 
     order: NDArray[np.int32]
     """The sites, colour by colour. No two of one colour are linked."""
@@ -60,7 +60,7 @@ class Plan(NamedTuple):
 
 class Fields(Protocol):
     def record(self, plan: Plan, move: int, thin: int, count: int) -> Reals:
-        """`count` times, take `thin` steps and record: float32[chains, count, sites]. `move` is the first's number."""
+        """From the move numbered `move`, record after each `thin` steps: float32[chains, count, sites]."""
 
 
 class FieldSampler(ABC):

@@ -69,7 +69,7 @@ class Chains:
         self._adapt(start)
 
     def _adapt(self, fields: Floats) -> None:
-        """Fit each site's step to its mean curvature, and its reflection to its regression on the local field."""
+        """Fit each site's step to its mean curvature, and its reflection to its slope in the local field."""
         action = self.action
         a, b, felt = action.a.ravel(), action.b.ravel(), fields @ action.hopping - action.r.ravel()
         curvature = np.maximum(2 * a + 12 * b * (fields**2).mean(axis=0), np.sqrt(b))

@@ -153,9 +153,8 @@ class Audit(Analysis):
         from latticebench.phi4.sampling import FieldSampling
         from latticebench_tasks.audit.fields import audit_fields
 
-        sampling = FieldSampling(
-            context.kernels.get(FIELD_SAMPLE), PATH_SAMPLES, context.seed, context.threads
-        )  # type: ignore[arg-type]
+        kernel: Any = context.kernels.get(FIELD_SAMPLE)  # Used only for ln Z.
+        sampling = FieldSampling(kernel, PATH_SAMPLES, context.seed, context.threads)
         return audit_fields(block, self.action, None if params.log_prob is None else self.log_q, sampling)
 
     def _spins(self, params: AuditParameters, blocks: list["Block"], context: Context) -> Outcome:

@@ -4,6 +4,7 @@ S is linear in its couplings. Its gradient is -Cov(A - S, dS/dtheta), and so the
 is the linear regression of A - S on dS/dtheta.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -118,7 +119,7 @@ class Descent:
         noise = len(theta) * max(joint[-1, -1] - explained, 0) * 2 * tau / split.samples
         if self.learning_rate is not None:
             step = np.maximum(self.learning_rate * force, floor)
-        step = step * min(1, np.sqrt(TRUST_A_SITE * action.sites / (step @ metric @ step + 1e-300)))
+        step = step * min(1.0, math.sqrt(TRUST_A_SITE * action.sites / (step @ metric @ step + 1e-300)))
 
         # Converged: twice running, what the couplings could still explain is no more than noise would.
         quiet = sample.schedule.settled and explained <= NOISE_FACTOR * noise + EXACT * action.sites
@@ -132,6 +133,7 @@ class Descent:
 def fit(
     target: Target, sampling: FieldSampling, size: int, epochs: int, learning_rate: float | None = None
 ) -> tuple[Descent, list[dict[str, Any]]]:
+    history: list[dict[str, Any]]
     descent, history = (
         Descent(
             target,

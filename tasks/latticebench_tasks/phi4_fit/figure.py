@@ -28,7 +28,7 @@ def draw_history(result: Result) -> Figure:
             linestyle="",
             markersize=5,
             **style,
-        )  # type: ignore[arg-type]
+        )
     for name, relation in ("kl_a3", "="), ("kl_a3_lower_bound", ">"):
         if metric := result.metrics.get(name):
             axes.axhline(
