@@ -60,7 +60,11 @@ def identify(block: Block) -> NDArray[np.int64]:
     images = np.array([np.rot90(side, turns).ravel() for side in (random, random.T) for turns in range(4)])
     sums = []
     for rows in block.chunks():
-        values = bits.unpack(rows, block.size, block.size) if block.spins else np.rint(rows * 2.0**10)
+        values = (
+            bits.unpack(rows, block.size, block.size)
+            if block.spins
+            else np.rint(rows / (np.abs(rows).max(axis=1, keepdims=True) + 1e-30) * 2.0**10)
+        )
         sums.append(np.abs(values.reshape(len(rows), -1) @ images.T))  # Whole numbers, so exact.
     joined = np.concatenate(sums)
     return np.array(

@@ -2,12 +2,15 @@
 
 import math
 
+import numpy as np
+
 from latticebench.experiment import Metric
 from latticebench.phi4.action import Action
 from latticebench.phi4.sampling import FieldSampling
 from latticebench.statistics.weights import Weights
 
 STRIDE = 0.4  # The standard deviation of the log-weights in one step of the path.
+HALVINGS = 6
 MOST_STEPS = 2000
 
 
@@ -20,7 +23,10 @@ def log_ratio(sampling: FieldSampling, start: Action, end: Action) -> Metric | N
         )
         (difference,) = sample.rows(sample.extra)
         stride = min(1 - share, STRIDE / (difference.std() + 1e-300))
-        weights = Weights(-stride * difference, sample.split, sample.memory.tau)
+        for shorter in stride / 2 ** np.arange(HALVINGS):  # A long tail needs a shorter stride.
+            stride, weights = shorter, Weights(-shorter * difference, sample.split, sample.memory.tau)
+            if weights.trusted:
+                break
         if not (weights.trusted and sample.schedule.settled):
             return None
         value, error = weights.metric(weights.log_mean())

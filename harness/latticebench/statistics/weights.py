@@ -76,7 +76,7 @@ class Weights:
         self.blocks = independent_blocks(split, tau)
         self.trusted = bool(trusted(self.ess, self.heaviest, self.blocks))
         self._starts = -(-np.arange(self.blocks) * split.samples // self.blocks)
-        self._totals = self.sums(self.values)
+        self._totals = np.maximum(self.sums(self.values), 1e-100)  # One block may hold all the weight.
 
     def overlap(self, name: str) -> Check:
         detail = (

@@ -66,9 +66,9 @@ def weigh(plain: Examination, log_q: Floats, alarm: float) -> tuple[dict[str, An
     error = math.hypot(row["log_z_err"], SINGLE_PRECISION * expected["log_z"])
     p_values = {"log_z": student(Mean(row["log_z"] - expected["log_z"], error, 1, blocks - 1))}
     for name, term in exact.terms.items():
-        spread = exact.probabilities @ (term - exact.probabilities @ term) ** 2
-        effective = min(ess, spread / row[f"{name}_err"] ** 2) if spread else ess
-        observed = Mean(row[name], math.nan, samples / max(float(effective), 1.0), blocks - 1)
+        spread = float(exact.probabilities @ (term - exact.probabilities @ term) ** 2)
+        effective: float = min(ess, spread / row[f"{name}_err"] ** 2) if spread else ess
+        observed = Mean(row[name], math.nan, samples / max(effective, 1.0), blocks - 1)
         p_values[name] = likelihood_ratio(term, exact.probabilities, observed, samples)
     return row, checks + [
         verdict(name, p, with_error(row[name], row[f"{name}_err"])) for name, p in p_values.items()

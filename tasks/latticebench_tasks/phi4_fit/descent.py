@@ -96,6 +96,8 @@ class Descent:
     """None for the natural gradient."""
     converged: bool = False
     quiet: bool = False
+    damping: float = 1.0
+    previous: Floats | None = None
 
     def epoch(self, number: int) -> dict[str, Any]:
         """Sample, measure and step. The row describes the couplings before the step."""
@@ -114,11 +116,19 @@ class Descent:
         # b falls by a factor at most, so it stays above zero and every action can be normalised.
         floor = np.full(len(theta), -np.inf)
         floor[-action.sites :] = (LEAST_SHARE_OF_B - 1) * action.b.ravel()
-        step = natural = regress(metric, force, floor)
+        natural = regress(metric, force, floor)
         explained = natural @ metric @ natural
         noise = len(theta) * max(joint[-1, -1] - explained, 0) * 2 * tau / split.samples
-        if self.learning_rate is not None:
-            step = np.maximum(self.learning_rate * force, floor)
+        if self.learning_rate is None:
+            # A step that turns back on the last one shows that they overshoot.
+            reverses = self.previous is not None and natural @ metric @ self.previous < 0
+            self.damping = self.damping / 2 if reverses else min(1.0, 1.5 * self.damping)
+            step, self.previous = natural * self.damping, natural
+        else:
+            lowest = (
+                force @ force / (force @ metric @ force + 1e-300)
+            )  # Past this rate the step climbs again.
+            step = np.maximum(min(self.learning_rate, float(lowest)) * force, floor)
         step = step * min(1.0, math.sqrt(TRUST_A_SITE * action.sites / (step @ metric @ step + 1e-300)))
 
         # Converged: twice running, what the couplings could still explain is no more than noise would.

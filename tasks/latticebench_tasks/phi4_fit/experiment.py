@@ -39,7 +39,7 @@ class FitParameters(TargetOptions):
     epochs: int | None = Field(
         default=None, ge=1, le=10**6, description="At most. Default: 60, or 300 for gradient."
     )
-    learning_rate: float = Field(default=0.002, gt=0, description="For --optimizer gradient.")
+    learning_rate: float = Field(default=0.02, gt=0, description="For --optimizer gradient.")
     samples: int | None = Field(
         default=None, le=10**8, description="In each epoch. Default: 20,000, or 80 a site."
     )

@@ -36,6 +36,8 @@ def draw_history(result: Result) -> Figure:
             )
     title = "Converged" if result.status == "pass" else "Not converged"
     axes.set(xlabel="epoch", ylabel="KL divergence from the target", xscale="log", yscale="log", title=title)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("{x:g}" if len(history) < 12 else "")
     axes.legend()
     for place, name in enumerate("wab"):
         flat = couplings[name].ravel()
