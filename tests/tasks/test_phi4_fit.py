@@ -131,3 +131,12 @@ def test_from_a3_only_small_g4_is_trusted():
 
 def test_a_severe_sign_problem_is_not_trusted(paper):
     assert reweight(source=paper.folder, g4=-1, g5=2, samples=50_000).exit_code == 4
+
+
+def test_a_mode_that_the_fit_misses_is_not_hidden():
+    """With g1 = 0, reversing one sublattice is a symmetry, and the fit holds only one of the two halves."""
+    result = fit(g1=0, g4=-1.5)
+    assert result.metrics["kl"].value > np.log(2)
+    assert result.tables["history"].kl_is_bound.all()
+    refuted = reweight(g1=0, g4=[-1.5, -1.48], source=result, samples=200_000)
+    assert (refuted.exit_code, refuted.tables["reweighted"].trusted.any()) == (1, False)

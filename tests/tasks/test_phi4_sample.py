@@ -164,6 +164,7 @@ def test_the_audit_passes_right_fields_and_fails_wrong_ones(cli, tmp_path):
     assert audit(fields[:20], mass_squared=-0.5).status == "inconclusive"
     assert audit(1.01 * fields, mass_squared=-0.5).status == "fail"
     assert audit(fields, mass_squared=-0.45).status == "fail"
+    assert audit(np.concatenate([3 * fields[:1], fields[1:]]), mass_squared=-0.5).status == "fail"
     assert latticebench.run("pca", data=result).status == "pass"
 
 

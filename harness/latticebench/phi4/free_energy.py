@@ -1,8 +1,7 @@
 """Differences of ln Z between actions too far apart for one reweighting."""
 
 import math
-
-import numpy as np
+from collections.abc import Callable
 
 from latticebench.experiment import Metric
 from latticebench.phi4.action import Action
@@ -10,27 +9,44 @@ from latticebench.phi4.sampling import FieldSampling
 from latticebench.statistics.weights import Weights
 
 STRIDE = 0.4  # The standard deviation of the log-weights in one step of the path.
-HALVINGS = 6
-MOST_STEPS = 2000
+MOST_STEPS = 1000
+AGREEMENT = 5  # Errors.
+
+
+def agree(first: Metric, second: Metric) -> bool:
+    return abs(first.value - second.value) <= AGREEMENT * math.hypot(first.error, second.error) + 1e-9
 
 
 def log_ratio(sampling: FieldSampling, start: Action, end: Action) -> Metric | None:
-    """ln Z(end) - ln Z(start), by short trusted reweightings along the line between. None if one fails."""
-    share, total, variance = 0.0, 0.0, 0.0
-    for _ in range(MOST_STEPS):
-        sample = sampling.run(
-            start.towards(end, share), lambda fields: [end(fields) - start(fields)], label="path"
-        )
+    """ln Z(end) - ln Z(start), by short reweightings along the line between. None if that fails.
+
+    Weights cannot see a mode that their samples never visit, so each step is also taken backwards, from
+    samples of its far end. It is halved until the two agree.
+    """
+
+    def station(share: float) -> tuple[Callable[[float], Metric | None], float]:
+        """The change of ln Z over a step from here, if it can be trusted, and the step to try first."""
+        sample = sampling.run(start.towards(end, share), lambda phi: [end(phi) - start(phi)], label="path")
         (difference,) = sample.rows(sample.extra)
-        stride = min(1 - share, STRIDE / (difference.std() + 1e-300))
-        for shorter in stride / 2 ** np.arange(HALVINGS):  # A long tail needs a shorter stride.
-            stride, weights = shorter, Weights(-shorter * difference, sample.split, sample.memory.tau)
-            if weights.trusted:
-                break
-        if not (weights.trusted and sample.schedule.settled):
-            return None
-        value, error = weights.metric(weights.log_mean())
-        total, variance, share = total + value, variance + error**2, share + stride
-        if share >= 1 - 1e-15:
-            return Metric(total, math.sqrt(variance))
+
+        def change(stride: float) -> Metric | None:
+            weights = Weights(-stride * difference, sample.split, sample.memory.tau)
+            return weights.metric(weights.log_mean()) if weights.trusted else None
+
+        return change, sample.schedule.settled * min(1 - share, STRIDE / (float(difference.std()) + 1e-300))
+
+    share, total, variance = 0.0, 0.0, 0.0
+    here, stride = station(share)
+    for _ in range(MOST_STEPS):
+        if stride < 1e-12:
+            break
+        if forward := here(stride):
+            there, next_stride = station(min(share + stride, 1))
+            if (backward := there(-stride)) and agree(forward, backward._replace(value=-backward.value)):
+                total, variance, share = total + forward.value, variance + forward.error**2, share + stride
+                if share >= 1 - 1e-12:
+                    return Metric(total, math.sqrt(variance))
+                here, stride = there, next_stride
+                continue
+        stride /= 2
     return None

@@ -15,6 +15,7 @@ from latticebench.statistics.significance import skewed_student
 
 # Integrating by parts gives <f dS/dphi_i> = <df/dphi_i> for any f. These are the f, summed over the sites.
 IDENTITIES = ("1", "phi", "phi^3", "the neighbours", "the neighbours at the edge", "m")
+SHRINKINGS = (0.4, 0.7, 0.85, 0.93, 0.97)
 GAUSSIAN_SITES = 4096
 MOST_CHECKED = 2**18  # Samples. More would cost a small lattice more than its sampling does.
 TESTS = len(IDENTITIES) + 6
@@ -76,3 +77,18 @@ def check_fields(sample: FieldSample, alarm: float) -> Iterator[Check]:
         yield zero_mean_check(
             name, split.rows(values), split.mean(values, min(memory.window, records - 1)), believable, alarm
         )
+
+
+def shrinking_gain(action: Action, fields: Floats) -> Floats:
+    """The largest log-weight for shrinking each field. With mean 1, a weight passes k once in k at most."""
+    own = action(fields)
+    return np.max(
+        [own - action(scale * fields) + action.sites * math.log(scale) for scale in SHRINKINGS], axis=0
+    )
+
+
+def check_strays(gains: Floats, alarm: float) -> Check:
+    """A few diverged samples inflate the errors of the identities enough to hide in them."""
+    p_value = math.exp(min(0, math.log(len(gains) * len(SHRINKINGS)) - gains.max()))
+    detail = f"sample {gains.argmax() + 1} is the furthest out"
+    return Check("no stray samples", Status.PASS if p_value >= alarm else Status.FAIL, detail, p_value)

@@ -146,7 +146,12 @@ class Audit(Analysis):
             where = (
                 f" at T = {', '.join(f'{t:g}' for t in stuck.temperature)}" if "temperature" in stuck else ""
             )
-            notes.append(f"The magnetisation stays in one sign{where}. That is not a failure.")
+            effect = (
+                "If the model never gives the other, ln Z is low by ln 2."
+                if "weighted" in tables
+                else "That is not a failure."
+            )
+            notes.append(f"The magnetisation stays in one sign{where}. {effect}")
         return replace(outcome, metrics=headline_numbers(tables) if len(blocks) == 1 else {}, notes=notes)
 
     def _fields(self, params: AuditParameters, block: "Block", context: Context) -> Outcome:

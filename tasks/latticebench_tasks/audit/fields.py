@@ -14,7 +14,14 @@ from latticebench.experiment import Metric, Outcome
 from latticebench.notation import with_error
 from latticebench.phi4.action import Action
 from latticebench.phi4.free_energy import log_ratio
-from latticebench.phi4.identities import IDENTITIES, gaussian_values, residuals, zero_mean_check
+from latticebench.phi4.identities import (
+    IDENTITIES,
+    check_strays,
+    gaussian_values,
+    residuals,
+    shrinking_gain,
+    zero_mean_check,
+)
 from latticebench.phi4.sampling import FieldSampling, basics, in_pieces, watched
 from latticebench.statistics.autocorrelation import Floats, Mean
 from latticebench.statistics.significance import student
@@ -39,10 +46,13 @@ def reference_log_z(action: Action, sampling: FieldSampling) -> Metric | None:
 
 
 def audit_fields(block: Block, action: Action, log_q: Floats | None, sampling: FieldSampling) -> Outcome:
-    measure = partial(in_pieces, lambda fields: basics(action, fields) + residuals(action, fields))
+    measure = partial(
+        in_pieces,
+        lambda fields: basics(action, fields) + residuals(action, fields) + [shrinking_gain(action, fields)],
+    )
     measured, split = np.concatenate([measure(rows) for rows in block.chunks()], axis=1), block.split
     memory = assess(block, watched(action, measured))
-    ess, identities = block.samples / memory.inflation, dict(zip(IDENTITIES, measured[3:], strict=True))
+    ess, identities = block.samples / memory.inflation, dict(zip(IDENTITIES, measured[3:-1], strict=True))
     observables = {
         "action": measured[0],
         "phi_squared": measured[1],
@@ -67,6 +77,7 @@ def audit_fields(block: Block, action: Action, log_q: Floats | None, sampling: F
         return checks, pd.DataFrame(rows, columns=["identity", "residual", "residual_err"])
 
     checks, table = judge({f: (values, plain(values)) for f, values in identities.items()}, ess >= LEAST_ESS)
+    checks.append(check_strays(measured[-1], ALARM))
     row: dict[str, Any] = {
         "size": block.size,
         "samples": block.samples,

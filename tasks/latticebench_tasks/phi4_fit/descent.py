@@ -27,6 +27,7 @@ TRUST_A_SITE = 1.0  # The most variance that a step may add to the action.
 LEAST_SHARE_OF_B = 0.2
 NOISE_FACTOR = 4
 EXACT = 1e-22
+ROUNDING = 1e-13  # Of a KL, which is a small difference of sums.
 VALUES_AT_ONCE = 2**21
 
 
@@ -43,7 +44,8 @@ def divergence(differences: Floats, split: Split, tau: float) -> Divergence:
     """KL(p || q) = <A - S> + ln <exp(S - A)>, from samples of p."""
     weights = Weights(-differences, split, tau)
     means = weights.sums(differences) / weights.sums(np.ones(len(differences)))
-    return Divergence(weights.metric(means + weights.log_mean()), not weights.trusted, weights.metric(means))
+    value, error = weights.metric(means + weights.log_mean())
+    return Divergence(Metric(value, max(error, ROUNDING)), not weights.trusted, weights.metric(means))
 
 
 def flatten(action: Action) -> Floats:

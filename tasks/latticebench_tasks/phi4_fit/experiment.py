@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 EPOCHS = {"natural": 60, "gradient": 300}
 FINAL_SAMPLES = 100_000
 PATH_SAMPLES = 4000
+POOR_FIT = 3.0
 
 
 def epoch_samples(size: int) -> int:
@@ -77,23 +78,24 @@ class FitParameters(TargetOptions):
         )
 
 
-def final_divergence(sampling: "FieldSampling", action: "Action", target: "Target") -> tuple[Metric, bool]:
-    """KL and whether it is only a lower bound, which for a target that can be sampled it need not be."""
+def final_divergence(
+    sampling: "FieldSampling", action: "Action", target: "Target"
+) -> tuple[Metric, bool, bool]:
+    """KL, whether it is only a lower bound, and whether trusted weights turned out to miss a mode."""
     from latticebench.phi4.action import Action
-    from latticebench.phi4.free_energy import log_ratio
+    from latticebench.phi4.free_energy import agree, log_ratio
     from latticebench_tasks.phi4_fit.descent import divergence
 
     sample = replace(sampling, samples=FINAL_SAMPLES).run(action, lambda phi: [target(phi) - action(phi)])
     found = divergence(sample.rows(sample.extra)[0], sample.split, sample.memory.tau)
-    if (
-        found.is_bound
-        and isinstance(target, Action)
-        and (ratio := log_ratio(replace(sampling, samples=PATH_SAMPLES), action, target))
-    ):
-        return Metric(
-            found.difference.value + ratio.value, math.hypot(found.difference.error, ratio.error)
-        ), False
-    return found.kl, found.is_bound
+    if not isinstance(target, Action):
+        return found.kl, found.is_bound, False
+    if not (ratio := log_ratio(replace(sampling, samples=PATH_SAMPLES), action, target)):
+        return found.kl, True, True
+    path = Metric(found.difference.value + ratio.value, math.hypot(found.difference.error, ratio.error))
+    if not found.is_bound and agree(found.kl, path):
+        return found.kl, False, False
+    return path, False, not found.is_bound
 
 
 def convergence(descent: "Descent", epochs: int) -> Check:
@@ -130,13 +132,21 @@ class Phi4Fit(Experiment):
         if not params.target and params.g4 and params.g3:
             compared["kl_a3"] = params.target_action(0)
         for name, action in compared.items():
-            metric, is_bound = final_divergence(sampling, action, target)
+            metric, is_bound, misled = final_divergence(sampling, action, target)
+            if misled and name == "kl":
+                history = [row | {"kl_is_bound": True} for row in history]
             metrics[f"{name}_lower_bound" if is_bound else name] = metric
         arrays = descent.action.arrays()
         summary = ", ".join(
             f"{name} = {arrays[name].mean():.6g} (sd {arrays[name].std():.2g})" for name in "wab"
         )
         checks, notes = [convergence(descent, len(history))], [f"Over the lattice: {summary}."]
+        if params.target:
+            notes.append(
+                "If the target has a mode that the fit never visits, the true KL is higher than shown."
+            )
+        if next(iter(metrics.values())).value > POOR_FIT:
+            notes.append("The fit is poor. It finds a local minimum, so another --seed may do better.")
         return Outcome(
             {"history": pd.DataFrame(history)}, checks, metrics, arrays={"couplings": arrays}, notes=notes
         )

@@ -121,10 +121,16 @@ class Phi4Reweight(Experiment):
             Measured(smaller, params.target_action(g4, self.size), three, params.g5).at(g4)[0]
             for g4 in chosen
         )
+        comparisons = compare(table, direct)
+        if any(check.status == Status.FAIL for check in comparisons):  # The source misses a mode.
+            table = table.assign(
+                trusted=False, **dict.fromkeys(table.columns.difference(["g4", "trusted", "ess"]), math.nan)
+            )
+            functions = tuple(function.assign(trusted=False) for function in functions)
         detail = f"{table.trusted.sum()} of {len(table)} values of g4 are trusted"
         checks += [
             Check("overlap", Status.PASS if table.trusted.any() else Status.INCONCLUSIVE, detail),
-            *compare(table, direct),
+            *comparisons,
         ]
         tables = {
             "reweighted": table,
