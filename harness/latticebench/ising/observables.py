@@ -78,12 +78,15 @@ class Estimates:
 def estimate(model: Ising, split: Split, unlike: NDArray[Any], up: NDArray[Any]) -> Estimates:
     memories = split.memory(unlike), split.memory(np.abs(model.magnetization(up)))
     window = max(memory.window for memory in memories)
+    # Frozen chains have no scatter. Their error is the shift that one excitation would make, or less
+    # where even one is unlikely. The cheapest costs 4|J|.
+    excitations = split.samples * model.sites * math.exp(-4 * abs(model.reduced_coupling))
+    unseen = min(max(math.sqrt(excitations), 1e-3), 1) / split.samples
     values = dict.fromkeys(NAMES, Metric(math.nan, math.nan))
     expansion = Expansion.of(model, unlike, up, lambda term: float(split.rows(term).mean()))
     for name, term in expansion.terms(unlike, up):
         mean = split.mean(term, window)
-        # Frozen chains have no scatter. Their error is the shift that a single excitation would make.
-        values[name] = Metric(mean.value, mean.error or smallest_event(model, name) / split.samples)
+        values[name] = Metric(mean.value, mean.error or unseen * smallest_event(model, name))
     return Estimates(values, max(memory.tau for memory in memories), window)
 
 
