@@ -76,7 +76,7 @@ def mixed_batch(shape: tuple[int, int, int], seed: int, *algorithms: str) -> Bat
 
 def measurements(trial: Trial) -> Check:
     def faults() -> Iterator[str]:
-        for rows, columns, chains in SHAPES["quick"][:6]:
+        for rows, columns, chains in SHAPES["quick"][:7]:
             batch = mixed_batch((rows, columns, chains), trial.seed, *trial.kernel.algorithms)
             records = trajectory(trial.kernel, batch, trial.threads)
             spins = bits.unpack(records.configurations, rows, columns)
