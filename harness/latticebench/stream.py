@@ -68,3 +68,10 @@ def words(
     """The four random words at each address."""
     move, block = np.asarray(move, np.uint64), np.asarray(block, np.uint64)
     return philox((move & WORD, index, group, (move >> 32 << 8) | (int(purpose) << 3) | block), key)
+
+
+def coins(key: Key, chains: int, records: slice) -> NDArray[np.bool_]:
+    """[chain, record]: one fair coin each, 32 chains to a word."""
+    numbers, groups = np.arange(records.start, records.stop)[:, None], np.arange(-(-chains // 32))
+    drawn = words(key, Purpose.SIGN, numbers, groups, 0)[0].astype("<u4")
+    return np.unpackbits(drawn.view(np.uint8), axis=1, count=chains, bitorder="little").T.astype(bool)

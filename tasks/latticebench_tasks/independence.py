@@ -35,9 +35,9 @@ class Independence:
 def serial(split: Split, series: list[NDArray[Any]]) -> Independence:
     """From the slowest of some series, along the rows."""
     tables = [split.table(values) for values in series]
-    tau, window = map(max, zip(*map(split.memory, tables), strict=True))
-    means = [split.mean(table, int(window)) for table in tables]
-    return Independence(max(2 * tau, *(mean.inflation for mean in means)), means[0].freedom, int(window))
+    tau, window = split.slowest(tables)
+    means = [split.mean(table, window) for table in tables]
+    return Independence(max(2 * tau, *(mean.inflation for mean in means)), means[0].freedom, window)
 
 
 def interleaved(series: list[NDArray[Any]], near: Independence) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench import bits, stream
+from latticebench.arrays import checked
 from latticebench.errors import ContractError, InputError
 from latticebench.ising.contract import Batch, Records, Sampler
 from latticebench.ising.layout import LANES
@@ -62,13 +63,10 @@ class Driver:
         self.done += thin * count
         layout = self.batch.layout
         shape = len(thin), layout.chains, count
-        expected = [(shape, "int64")] * 2 + [
-            ((*shape, configurations * bits.packed_size(layout.sites)), "uint8")
-        ]
         if not isinstance(records, Records):
             raise ContractError(f"record returned {type(records).__name__}, not Records")
-        for name, array, wanted in zip(Records._fields, records, expected, strict=True):
-            found = (array.shape, array.dtype.name) if isinstance(array, np.ndarray) else type(array).__name__
-            if found != wanted:
-                raise ContractError(f"record returned {name} as {found}, not as a NumPy array {wanted}")
+        checked(records.unlike, "record, for unlike,", shape, np.int64)
+        checked(records.up, "record, for up,", shape, np.int64)
+        size = configurations * bits.packed_size(layout.sites)
+        checked(records.configurations, "record, for configurations,", (*shape, size), np.uint8)
         return records

@@ -76,8 +76,7 @@ class Estimates:
 
 
 def estimate(model: Ising, split: Split, unlike: NDArray[Any], up: NDArray[Any]) -> Estimates:
-    memories = split.memory(unlike), split.memory(np.abs(model.magnetization(up)))
-    window = max(memory.window for memory in memories)
+    tau, window = split.slowest([unlike, np.abs(model.magnetization(up))])
     # Frozen chains have no scatter. Their error is the shift that one excitation would make, or less
     # where even one is unlikely. The cheapest costs 4|J|.
     excitations = split.samples * model.sites * math.exp(-4 * abs(model.reduced_coupling))
@@ -87,7 +86,7 @@ def estimate(model: Ising, split: Split, unlike: NDArray[Any], up: NDArray[Any])
     for name, term in expansion.terms(unlike, up):
         mean = split.mean(term, window)
         values[name] = Metric(mean.value, mean.error or unseen * smallest_event(model, name))
-    return Estimates(values, max(memory.tau for memory in memories), window)
+    return Estimates(values, tau, window)
 
 
 def powers(model: Ising, unlike: NDArray[Any], up: NDArray[Any]) -> list[Floats]:

@@ -161,7 +161,7 @@ class Sampling:
             for p, point in enumerate(points):
                 # Reversing every spin costs no energy. Doing so at random makes both signs equally likely.
                 if self.algorithm == "auto" or self.thin is None:
-                    reverse = coins(point.key, split.chains, block)
+                    reverse = stream.coins(point.key, split.chains, block)
                     records.up[p] += reverse * (sites - 2 * records.up[p])
                     if sink:
                         bits.negate(records.configurations[p], sites, reverse)
@@ -170,10 +170,3 @@ class Sampling:
             unlike[..., block], up[..., block], first = records.unlike, records.up, block.stop
             self.progress.advance(records.up.shape[-1])
         return unlike, up
-
-
-def coins(key: stream.Key, chains: int, records: slice) -> NDArray[np.bool_]:
-    """[chain, record]: one fair coin each, 32 chains to a word."""
-    numbers, groups = np.arange(records.start, records.stop)[:, None], np.arange(-(-chains // 32))
-    words = stream.words(key, stream.Purpose.SIGN, numbers, groups, 0)[0].astype("<u4")
-    return np.unpackbits(words.view(np.uint8), axis=1, count=chains, bitorder="little").T.astype(bool)

@@ -1,12 +1,10 @@
 """The contract of the `spin-matrix` kernel."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-
-from latticebench.errors import ContractError
 
 
 class Matrix(Protocol):
@@ -28,10 +26,3 @@ class Algebra(ABC):
     @abstractmethod
     def open(self, packed: NDArray[np.uint8], sites: int, threads: int) -> Matrix:
         """`packed` is [samples, bytes] as `latticebench.bits` packs them, with under 2^31 samples."""
-
-
-def checked(result: Any, name: str, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
-    found = (result.shape, result.dtype) if isinstance(result, np.ndarray) else type(result).__name__
-    if found != (shape, dtype):
-        raise ContractError(f"{name} returned {found}, not a NumPy array {shape} of {dtype.__name__}")
-    return result

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from latticebench import stream
+from latticebench.arrays import checked
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
-from latticebench.matrix.contract import checked
 from latticebench.phi4.action import Action
 from latticebench.phi4.contract import CENTRE, STEP, FieldSampler, Plan, Reals
 from latticebench.phi4.identities import check_fields, residuals

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from latticebench.experiment import Metric
 from latticebench.phi4.action import Action
 from latticebench.phi4.sampling import FieldSampling
 from latticebench.statistics.weights import Weights
 
+SAMPLES = 4000  # At each station of the path.
 STRIDE = 0.4  # The standard deviation of the log-weights in one step of the path.
 MOST_STEPS = 1000
 AGREEMENT = 5  # Errors.
@@ -23,6 +25,8 @@ def log_ratio(sampling: FieldSampling, start: Action, end: Action) -> Metric | N
     Weights cannot see a mode that their samples never visit, so each step is also taken backwards, from
     samples of its far end. It is halved until the two agree.
     """
+
+    sampling = replace(sampling, samples=SAMPLES)
 
     def station(share: float) -> tuple[Callable[[float], Metric | None], float]:
         """The change of ln Z over a step from here, if it can be trusted, and the step to try first."""

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench import stream
+from latticebench.arrays import checked
 from latticebench.errors import ContractError
-from latticebench.ising.sampling import coins
 from latticebench.ising.strategy import choose_chains
-from latticebench.matrix.contract import checked
 from latticebench.phi4.action import Action
 from latticebench.phi4.contract import FieldSampler, Plan, Reals
 from latticebench.progress import Progress
@@ -118,8 +117,7 @@ class FieldSample:
 
     @cached_property
     def memory(self) -> Memory:
-        tau, window = map(max, zip(*map(self.split.memory, self.watched), strict=True))
-        return Memory(tau, int(window))
+        return self.split.slowest(self.watched)
 
     def rows(self, quantities: Floats) -> list[Floats]:
         return [self.split.rows(values) for values in quantities]
@@ -166,7 +164,9 @@ class FieldSampling:
         for fields in chains.record(schedule.thin, split.length):
             block = slice(first, first := first + fields.shape[1])
             if not action.r.any():
-                fields *= np.where(coins(key, split.chains, block), np.float32(-1), np.float32(1))[..., None]
+                fields *= np.where(stream.coins(key, split.chains, block), np.float32(-1), np.float32(1))[
+                    ..., None
+                ]
             if sink:
                 sink(block.start, fields)
             measured[..., block] = in_pieces(partial(basics, action), fields)

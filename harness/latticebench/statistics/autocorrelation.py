@@ -4,6 +4,7 @@ U. Wolff, "Monte Carlo errors with less errors", Comput. Phys. Commun. 156, 143 
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -107,6 +108,11 @@ class Split:
                 break
         last = int(enough.argmax()) if enough.any() else lags - 2
         return Memory(min(float(taus[last] * (1 + self.overlap(last + 1))), self.length / 2), last + 1)
+
+    def slowest(self, series: Iterable[NDArray[Any]]) -> Memory:
+        """The longest tau, and the widest window, among several series."""
+        memories = [self.memory(values) for values in series]
+        return Memory(max(memory.tau for memory in memories), max(memory.window for memory in memories))
 
     def long_enough(self, tau: float) -> bool:
         """Whether the errors can be believed."""

@@ -76,7 +76,7 @@ class Weights:
         self.blocks = independent_blocks(split, tau)
         self.trusted = bool(trusted(self.ess, self.heaviest, self.blocks))
         self._starts = -(-np.arange(self.blocks) * split.samples // self.blocks)
-        self._totals = np.maximum(self.sums(self.values), 1e-100)  # One block may hold all the weight.
+        self.totals = np.maximum(self.sums(self.values), 1e-100)  # One block may hold all the weight.
 
     def overlap(self, name: str) -> Check:
         detail = (
@@ -89,10 +89,10 @@ class Weights:
         return leave_one_out(np.add.reduceat(values, self._starts))
 
     def averages(self, values: NDArray[Any]) -> NDArray[Any]:
-        return self.sums(self.values * values) / self._totals
+        return self.sums(self.values * values) / self.totals
 
     def log_mean(self) -> Floats:
-        return self.top + np.log(self._totals / leave_one_out(np.diff(self._starts, append=len(self.values))))
+        return self.top + np.log(self.totals / leave_one_out(np.diff(self._starts, append=len(self.values))))
 
     def metric(self, estimates: Floats) -> Metric:
         return Metric(float(estimates[0]), float(jackknife_error(estimates) * math.sqrt(self.distant)))

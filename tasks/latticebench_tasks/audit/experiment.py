@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from latticebench.data.blocks import Block
 
 ONE_SIGN = 0.05
-PATH_SAMPLES = 4000
 
 
 class AuditParameters(ActionOptions, DataParameters):
@@ -159,7 +158,7 @@ class Audit(Analysis):
         from latticebench_tasks.audit.fields import audit_fields
 
         kernel: Any = context.kernels.get(FIELD_SAMPLE)  # Used only for ln Z.
-        sampling = FieldSampling(kernel, PATH_SAMPLES, context.seed, context.threads)
+        sampling = FieldSampling(kernel, block.samples, context.seed, context.threads)
         return audit_fields(block, self.action, None if params.log_prob is None else self.log_q, sampling)
 
     def _spins(self, params: AuditParameters, blocks: list["Block"], context: Context) -> Outcome:

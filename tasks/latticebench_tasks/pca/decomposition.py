@@ -10,8 +10,9 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from latticebench import InputError, bits
+from latticebench.arrays import checked
 from latticebench.data.blocks import Block
-from latticebench.matrix.contract import Algebra, checked
+from latticebench.matrix.contract import Algebra
 from latticebench.statistics.autocorrelation import Floats
 from latticebench_tasks.pca.parameters import CHUNK_BYTES, GRAM_SITES, KEPT_BYTES
 

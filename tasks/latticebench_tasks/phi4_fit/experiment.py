@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 EPOCHS = {"natural": 60, "gradient": 300}
 FINAL_SAMPLES = 100_000
-PATH_SAMPLES = 4000
 POOR_FIT = 3.0
 
 
@@ -90,7 +89,7 @@ def final_divergence(
     found = divergence(sample.rows(sample.extra)[0], sample.split, sample.memory.tau)
     if not isinstance(target, Action):
         return found.kl, found.is_bound, False
-    if not (ratio := log_ratio(replace(sampling, samples=PATH_SAMPLES), action, target)):
+    if not (ratio := log_ratio(sampling, action, target)):
         return found.kl, True, True
     path = Metric(found.difference.value + ratio.value, math.hypot(found.difference.error, ratio.error))
     if not found.is_bound and agree(found.kl, path):

@@ -50,9 +50,9 @@ class Measured:
             return weights.sums(real * values) - 1j * weights.sums(imaginary * values)
 
         norm = total(1.0)
+        phase = np.abs(norm) / weights.totals
         norm[norm == 0] = np.inf  # One block holds all the weight.
         mean_action, absolute = (total(action) + 1j * total(self.theta)) / norm, total(self.absolute) / norm
-        phase = np.abs(weights.averages(self.cosine) - 1j * weights.averages(self.sine))
         # The phases cancel, which leaves fewer effective samples and makes each count for more.
         ess = weights.ess * phase[0] ** 2
         # Trust is judged without the few heaviest samples, whose presence is luck. The errors keep them.

@@ -40,7 +40,7 @@ class Source:
         model, split, (unlike, up) = block.model, block.split, block.counts()
         series = [unlike, np.abs(2 * up - model.sites)]
         if all(part.counts for part in block.parts):  # Our own rows are in order, and never copies.
-            tau, distant = max(split.memory(split.table(values)).tau for values in series), 1.0
+            tau, distant = split.slowest(map(split.table, series)).tau, 1.0
         else:
             found = assess(block, series)
             tau, distant = found.tau, found.distant
