@@ -13,7 +13,7 @@ test: .venv/dev-ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 bench-peers: .venv/bench-ready
 	$(BIN)/python benchmarks/peers/ising.py

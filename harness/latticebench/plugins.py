@@ -1,10 +1,13 @@
 """Finding plugins. Built-in ones come through the same entry points and hooks as anyone else's."""
 
 import logging
+import runpy
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pluggy
@@ -40,6 +43,8 @@ class Registry:
     kernels: dict[str, Kernel] = field(default_factory=dict)
     failures: list[tuple[str, str]] = field(default_factory=list)
     """The name of each plugin that did not load, and why."""
+    files: list[Path] = field(default_factory=list)
+    """The plugins that were added from files, which another process must add too."""
 
     def add(self, plugin: object, name: str) -> None:
         """Take everything that a plugin offers or, if any of it is faulty, nothing."""
@@ -70,6 +75,12 @@ class Registry:
             raise InputError("it offers nothing: mark its hooks with @latticebench.hookimpl")
         for known, offered in offers:
             known.update(offered)
+
+    def add_file(self, path: Path) -> None:
+        """Run a Python file, once, and take what it offers."""
+        if (path := path.resolve()) not in self.files:
+            self.add(SimpleNamespace(**runpy.run_path(str(path))), path.stem)
+            self.files.append(path)
 
     def task(self, name: str) -> Task:
         if name not in self.tasks:

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from latticebench.result import Result
-    from latticebench.validation import Validation
 
 COLOURS = {
     Status.PASS: "green",
@@ -109,18 +108,3 @@ def print_result(result: "Result", headline: dict[str, list[str]]) -> None:
     say(f"Checks: {tally(result.checks)}.")
     say(f"Ran {result.task} on {result.backend} with seed {result.seed} in {result.timing['seconds']:.1f} s.")
     say(f"Results in {result.folder}: {', '.join(['result.json', *result.files])}")
-
-
-def print_validation(report: "Validation") -> None:
-    rows = [
-        [row[0].name, *(styled(c.status) for c in row)] for row in zip(*report.checks.values(), strict=True)
-    ]
-    print_table(["Check", *report.checks], rows)
-    print_problems((f"{backend}, ", check) for backend, checks in report.checks.items() for check in checks)
-    for backend, verdict in report.verdicts.items():
-        checks = report.checks[backend]
-        say(
-            f"{backend}: ",
-            styled(verdict),
-            f" ({checks[0].detail if verdict == Status.UNAVAILABLE else tally(checks)})",
-        )

@@ -8,7 +8,8 @@ import typer
 
 import latticebench
 from latticebench.cli import display
-from latticebench.cli.options import AsJson, Seed, Threads, application, task_command
+from latticebench.cli.options import AsJson, application, task_command
+from latticebench.cli.validate import validate
 from latticebench.errors import InputError, LatticebenchError
 from latticebench.plugins import registry
 
@@ -70,25 +71,7 @@ def run(context: typer.Context) -> None:
     task_command(task)(context.args[1:], prog_name=f"latticebench run {task.name}")
 
 
-@app.command()
-def validate(
-    backend: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A backend to check; repeatable. Default: all.")
-    ] = None,
-    level: Annotated[
-        str, typer.Option(metavar="quick|full", help="Full takes 32 times the samples.")
-    ] = "quick",
-    seed: Seed = 0,
-    threads: Threads = None,
-    as_json: AsJson = False,
-) -> None:
-    """Check backends against the reference and against exact answers."""
-    report = latticebench.validate(backend, level=level, seed=seed, threads=threads, progress=True)
-    if as_json:
-        display.print_json(report.summary())
-    else:
-        display.print_validation(report)
-    raise typer.Exit(report.exit_code)
+app.command()(validate)
 
 
 def main() -> None:
