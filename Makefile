@@ -18,6 +18,7 @@ test: .venv/dev-ready
 bench-peers: .venv/bench-ready
 	$(BIN)/python benchmarks/peers/ising.py
 	$(BIN)/python benchmarks/peers/analysis.py
+	$(BIN)/python benchmarks/peers/rbm.py
 	if $(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then $(BIN)/python benchmarks/peers/phi4.py; fi
 
 # Installs nothing, so it works offline. It takes .venv if that has CuPy and PYTHON is not given.

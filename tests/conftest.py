@@ -33,8 +33,13 @@ def register(monkeypatch):
     """Adds a backend with these kernels, for one test."""
     monkeypatch.setattr(registry(), "backends", copy.copy(registry().backends))
 
-    def add(sampler, algebra=None, field_sampler=None, name="trial", **fields):
-        kernels = {"ising-sample": sampler, "spin-matrix": algebra, "phi4-sample": field_sampler}
+    def add(sampler, algebra=None, field_sampler=None, name="trial", others=(), **fields):
+        kernels = {
+            "ising-sample": sampler,
+            "spin-matrix": algebra,
+            "phi4-sample": field_sampler,
+            **dict(others),
+        }
         backend = latticebench.Backend(name, {kernel: k for kernel, k in kernels.items() if k}, **fields)
         registry().add(SimpleNamespace(latticebench_backends=latticebench.hookimpl(lambda: [backend])), name)
         return name

@@ -20,6 +20,7 @@ FILES = (
     "sampler.cu",
     "matrix.cu",
     "fields.cu",
+    "rbm.cu",
 )
 OPTIONS = ("--std=c++17",)
 WARP = 32

@@ -8,6 +8,7 @@ from latticebench import Backend, hookimpl
 from latticebench.ising import SAMPLE
 from latticebench.matrix import MATRIX
 from latticebench.phi4 import FIELD_SAMPLE
+from latticebench.rbm import RBM
 
 
 def unavailable() -> str | None:
@@ -33,6 +34,7 @@ def latticebench_backends() -> list[Backend]:
                 SAMPLE: "latticebench_numba.sampler:SAMPLER",
                 MATRIX: "latticebench_numba.matrix:ALGEBRA",
                 FIELD_SAMPLE: "latticebench_numba.fields:SAMPLER",
+                RBM: "latticebench_numba.rbm:TRAINER",
             },
             "Bit-packed, vectorised and threaded, on the CPU.",
             follows_stream=True,

@@ -9,6 +9,7 @@ from latticebench.extension import Backend, Kernel, Task, hookimpl
 if TYPE_CHECKING:
     from latticebench.ensemble import Ensemble
     from latticebench.ising.plain import PlainSampler
+    from latticebench.rbm.stack import RbmStack
     from latticebench.result import Result, load
     from latticebench.running import run
     from latticebench.validation import validate
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "Ensemble": "ensemble",
     "PlainSampler": "ising.plain",
+    "RbmStack": "rbm.stack",
     "Result": "result",
     "load": "result",
     "run": "running",
@@ -31,6 +33,7 @@ __all__ = [
     "Kernel",
     "LatticebenchError",
     "PlainSampler",
+    "RbmStack",
     "Result",
     "Task",
     "hookimpl",

@@ -22,6 +22,14 @@ def unpack(packed: NDArray[np.uint8], rows: int, columns: int) -> NDArray[np.int
     return spins.reshape(*packed.shape[:-1], rows, columns)
 
 
+def pack_rows(spins: NDArray[np.int8]) -> NDArray[np.uint8]:
+    return pack(spins[..., None, :])
+
+
+def unpack_rows(packed: NDArray[np.uint8], sites: int) -> NDArray[np.int8]:
+    return unpack(packed, 1, sites)[..., 0, :]
+
+
 def negate(packed: NDArray[np.uint8], sites: int, where: NDArray[np.bool_]) -> None:
     """Reverse, in place, every spin of the configurations that `where` marks."""
     packed ^= (where * np.uint8(255))[..., None]

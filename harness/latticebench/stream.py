@@ -36,6 +36,8 @@ class Purpose(IntEnum):
     PLAIN_SEED = 8
     FIELD_SWEEP = 9
     FIELD_BOND = 10
+    RBM_HIDDEN = 11
+    RBM_VISIBLE = 12
 
 
 def derive_key(seed: int, *values: str | int | float) -> Key:

@@ -7,6 +7,8 @@ SUMMARIES = {
     "pca": "Find the phase transition from the principal components of configurations.",
     "reweight": "Reweight samples to other temperatures, and find Tc and exponents from several sizes.",
     "audit": "Test whether configurations are equilibrium samples of the Ising or phi^4 model.",
+    "rbm-rg": "Train a stack of RBMs, and measure how far it acts as a renormalization group.",
+    "rg-flow": "Follow the couplings under blocking, and find the exponents by Monte Carlo RG.",
     "phi4-sample": "Sample a phi^4 action with a coupling on every link and site.",
     "phi4-fit": "Fit an inhomogeneous phi^4 action to a target by the KL divergence.",
     "phi4-reweight": "Reweight a fitted phi^4 action to the complex action.",

@@ -10,15 +10,18 @@ from hypothesis import strategies as st
 
 import latticebench
 from benchmarks import gpu_check
-from latticebench.conformance import Trial
+from latticebench.conformance import Trial, judge
+from latticebench.extension import resolve
 from latticebench.ising.cases import cases, difference, mixed_batch, trajectory
 from latticebench.ising.contract import ALGORITHMS
+from latticebench.plugins import registry
+from latticebench.selection import implementation
 from latticebench_cupy.launches import Launches
 from latticebench_cupy.probe import unavailable
 from latticebench_numpy.sampler import SAMPLER as REFERENCE
 from tests.emulation.cupy import device
 from tests.emulation.cupy.kernels import ORDERS
-from tests.emulation.loading import emulated_backend, load_backend
+from tests.emulation.loading import RECORD, emulated_backend, load_backend
 from tests.samplers import batches, steps_done
 
 needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(bool(unavailable()), reason=str(unavailable()))]
@@ -32,14 +35,17 @@ def backend(request, monkeypatch):
     return emulated_backend()
 
 
-def test_the_whole_conformance_suite_passes(backend, register):
-    (checks,) = latticebench.validate(
-        register(
-            backend.sampler.SAMPLER, backend.matrix.ALGEBRA, backend.fields.SAMPLER, follows_stream=True
-        ),
-        threads=1,
-    ).checks.values()
+@pytest.mark.parametrize("kernel", RECORD.kernels)
+def test_the_whole_conformance_suite_passes(backend, kernel):
+    trial = Trial(backend.kernels[kernel], implementation(registry().backends["numpy"], kernel), 0, 1, 1e-6)
+    checks = [judge(case, lambda: trial) for case in resolve(registry().kernels[kernel].cases)("quick")]
+    assert checks
     assert [check for check in checks if check.status != "pass"] == []
+
+
+def test_every_kernel_has_all_three_backends():
+    for name in "numpy", "numba", "cupy":
+        assert set(registry().backends[name].kernels) == set(registry().kernels)
 
 
 @st.composite
@@ -128,7 +134,7 @@ def test_the_self_check_reaches_both_launch_shapes_and_blocks_of_many_marching_w
 @pytest.mark.parametrize("size", [12, 65], ids=["Gram matrix", "matrix-free"])
 def test_pca_agrees_with_numbas(backend, register, size):
     data = np.random.default_rng(0).random((40, size**2)) < np.linspace(0.1, 0.9, 40)[:, None]
-    names = register(None, backend.matrix.ALGEBRA), "numba"
+    names = register(None, backend.kernels["spin-matrix"]), "numba"
     ours, numba = (
         latticebench.run("pca", data=data, size=size, backend=name, components=3) for name in names
     )

@@ -11,7 +11,7 @@ import pytest
 from latticebench.ising.cases import difference, mixed_batch, trajectory
 from latticebench_numpy.sampler import SAMPLER as REFERENCE
 from tests.emulation import cupy
-from tests.emulation.loading import emulated_backend
+from tests.emulation.loading import RECORD, emulated_backend
 
 CODE = """
 extern "C" __global__ __launch_bounds__(64) void fill(unsigned* out, unsigned value) {
@@ -82,7 +82,7 @@ def test_shuffled_threads_expose_a_race(fault, monkeypatch):
     assert list(difference(batch, found, trajectory(REFERENCE, batch, 1)))
 
 
-def sanitized(*fault):
+def sanitized(kernel, *fault):
     runtimes = [
         subprocess.run(["g++", f"-print-file-name={name}"], capture_output=True, text=True).stdout.strip()
         for name in ("libasan.so", "libstdc++.so")
@@ -92,20 +92,22 @@ def sanitized(*fault):
         "ASAN_OPTIONS": "detect_leaks=0",
         "EMULATED_SANITIZE": "1",
     }
-    command = [sys.executable, "-m", "tests.emulation.sanitized", *fault]
+    command = [sys.executable, "-m", "tests.emulation.sanitized", kernel, *fault]
     root = Path(__file__).parents[2]
     return subprocess.run(command, cwd=root, env=os.environ | environment, capture_output=True, text=True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the sanitizer is preloaded in Linux's way")
 class TestUnderSanitizers:
-    def test_the_conformance_suite_passes(self):
-        done = sanitized()
+    @pytest.mark.parametrize("kernel", RECORD.kernels)
+    def test_the_conformance_suite_passes(self, kernel):
+        done = sanitized(kernel)
         assert done.returncode == 0, done.stderr
-        assert [line.split()[0] for line in done.stdout.splitlines()] == ["pass"] * 20
+        assert {line.split()[0] for line in done.stdout.splitlines()} == {"pass"}, done.stdout
 
     def test_a_read_past_the_lattice_is_caught(self):
         done = sanitized(
+            "ising-sample",
             "y < job.rows ? group.spins[row * job.columns + x]",
             "y < job.rows ? group.spins[row * job.columns + x + 1]",
         )

@@ -4,22 +4,35 @@ import importlib
 import sys
 from types import SimpleNamespace
 
+from latticebench.extension import resolve
+from latticebench_cupy import latticebench_backends
 from tests.emulation import cupy
 
-MODULES = {name: f"latticebench_cupy.{name}" for name in ("device", "sampler", "matrix", "fields")}
+(RECORD,) = latticebench_backends()
+
+
+def bound_to_cupy():
+    return [name for name in sys.modules if name.startswith("latticebench_cupy.") and uses_cupy(name)]
+
+
+def uses_cupy(name):
+    return hasattr(sys.modules[name], "cupy") or hasattr(sys.modules[name], "kernel")
 
 
 def load_backend():
-    return SimpleNamespace(**{name: importlib.import_module(module) for name, module in MODULES.items()})
+    """Its `kernels` by name, and the modules `device` and `sampler`."""
+    modules = {name: importlib.import_module(f"latticebench_cupy.{name}") for name in ("device", "sampler")}
+    return SimpleNamespace(
+        kernels={name: resolve(place) for name, place in RECORD.kernels.items()}, **modules
+    )
 
 
 def emulated_backend(fault=None):
     """Fresh copies of the modules that use CuPy. A fault is a piece of CUDA source and its replacement."""
-    names = ["cupy", *MODULES.values()]
-    real = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    real = {name: sys.modules.pop(name) for name in ["cupy", *bound_to_cupy()] if name in sys.modules}
     sys.modules["cupy"] = cupy
     backend = load_backend()
-    for name in names:
+    for name in ["cupy", *bound_to_cupy()]:
         del sys.modules[name]
     sys.modules.update(real)
     if fault:

@@ -1,0 +1,233 @@
+"""The conformance cases of the `rbm` kernel (docs/validation.md). Only the first needs the stream."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import binom
+
+from latticebench import bits, stream
+from latticebench.arrays import checked
+from latticebench.checks import Check, Status
+from latticebench.conformance import Case, Trial, first_fault, gravest
+from latticebench.rbm import enumeration
+from latticebench.rbm.contract import Machine, Rule, Training
+from latticebench.rbm.training import machine_of
+
+# Visible units, hidden units and rows of a batch, on both sides of every size of word, vector and tile.
+SHAPES = {
+    "brief": [(75, 37, 13)],
+    "quick": [(1, 1, 1), (9, 4, 10), (64, 32, 16), (75, 37, 13), (130, 97, 51)],
+}
+SHAPES["full"] = [*SHAPES["quick"], (1600, 400, 100)]
+SAMPLES = {"quick": 2**13, "full": 2**18}
+SMALL, COPIES = (4, 3), 11
+MARGIN = 1e-4
+EPSILON = float(np.finfo(np.float32).eps)
+UPDATE = 2**32 + 5
+
+Spins = NDArray[np.int8]
+
+
+def random_machine(generator: np.random.Generator, visible: int, hidden: int) -> Machine:
+    weights = generator.uniform(-1, 1, (visible, hidden)) / math.sqrt(visible)
+    biases = (generator.uniform(-0.5, 0.5, units) for units in (visible, hidden))
+    return Machine(*(array.astype(np.float32) for array in (weights, *biases)))
+
+
+def problems(level: str, trial: Trial) -> Iterator[tuple[Machine, Spins, int]]:
+    """Each with a batch, and data for two batches and part of a third."""
+    generator = np.random.default_rng(trial.seed)
+    for visible, hidden, batch in SHAPES[level]:
+        data = generator.choice(np.array([-1, 1], np.int8), (2 * batch + (batch + 2) // 3, visible))
+        yield random_machine(generator, visible, hidden), data, batch
+
+
+def chains_of(training: Training, batch: int, visible: int) -> Spins:
+    packed = checked(training.chains(), "chains", (batch, bits.packed_size(visible)), np.uint8)
+    return bits.unpack_rows(packed, visible)
+
+
+def differences(found: Machine, expected: Machine, where: str) -> Iterator[str]:
+    """A field is a sum of n terms below 1/sqrt(n), so float32 keeps it, and an update, within n eps or so."""
+    rounding = 4 * EPSILON * (len(found.weights) + 16)
+    for name, have, want in zip(Machine._fields, found, expected, strict=True):
+        if not (np.abs(have - want) <= rounding).all():
+            at = np.unravel_index(np.abs(have - want).argmax(), want.shape)
+            yield f"{where}: {name}{list(map(int, at))} is {have[at]:.6g}, not {want[at]:.6g}"
+
+
+def same_update(level: str, trial: Trial) -> Check:
+    """Rounding can flip a close decision, so chains that make one within MARGIN are left out."""
+    if trial.reference is None:
+        return Check("", Status.UNSUPPORTED, "it is the reference, or does not follow the stream")
+
+    def update(kernel: Any, machine: Machine, data: Spins, rule: Rule, shift: float = 0.0) -> Training:
+        shifted = Machine(machine.weights, machine.visible_bias + shift, machine.hidden_bias + shift)
+        training = kernel.open(shifted, bits.pack_rows(data), rule, trial.threads)
+        training.train(np.arange(len(data))[::-1][: rule.batch], 0.1, stream.derive_key(trial.seed), UPDATE)
+        return training
+
+    def faults() -> Iterator[str]:
+        for machine, data, batch in problems(level, trial):
+            for rule in Rule(batch, l1=0.1), Rule(batch, steps=3, persistent=True):
+                where = f"{machine.weights.shape} with {rule}"
+                runs = [update(trial.reference, machine, data, rule, n * MARGIN) for n in (-1, 1, 0)]
+                runs.append(update(trial.kernel, machine, data, rule))
+                low, high, expected, found = (chains_of(run, batch, data.shape[1]) for run in runs)
+                clear = ((low == expected) & (high == expected)).all(axis=1, keepdims=True)
+                for chain, unit in np.argwhere((found != expected) & clear):
+                    yield f"{where}: unit {unit} of chain {chain} is {found[chain, unit]}, unlike numpy's"
+                if np.array_equal(found, expected):
+                    yield from differences(machine_of(runs[-1], machine), runs[-2].machine(), where)
+
+    return first_fault(faults(), f"the same chains and weights on {len(SHAPES[level])} shapes")
+
+
+def conditionals(level: str, trial: Trial) -> Check:
+    def faults() -> Iterator[str]:
+        small = random_machine(np.random.default_rng(trial.seed), 7, 5)
+        wanted = []
+        for machine in small, small.transposed():
+            visible, hidden = map(enumeration.states, machine.weights.shape)
+            wanted.append((machine, visible, np.arctanh(enumeration.conditional(machine) @ hidden)))
+        for machine, data, _ in problems(level, trial):
+            wanted.append((machine, data, machine.hidden_bias + data @ machine.weights.astype(np.float64)))
+        for machine, data, expected in wanted:
+            fields = trial.kernel.fields(machine, bits.pack_rows(data), trial.threads)
+            error = np.abs(checked(fields, "fields", expected.shape, np.float32) - expected).max()
+            if not error <= 4 * EPSILON * (data.shape[1] + 16):
+                yield f"a field of the machine {machine.weights.shape} is off by {error:.3g}"
+
+    return first_fault(faults(), "p(h | v) and p(v | h) are those of the joint distribution")
+
+
+def gradients(machine: Machine, data: Spins, ends: Spins) -> list[Any]:
+    def means(v: Spins) -> list[Any]:
+        m = np.tanh(machine.hidden_bias + v @ machine.weights.astype(np.float64))
+        return [v.T @ m / len(v), v.mean(axis=0), m.mean(axis=0)]
+
+    return [positive - negative for positive, negative in zip(means(data), means(ends), strict=True)]
+
+
+def update_rule(level: str, trial: Trial) -> Check:
+    """Once the chains' ends are known, an update has nothing random left in it."""
+
+    def faults() -> Iterator[str]:
+        key, rate = stream.derive_key(trial.seed), 0.1
+        for start, data, batch in problems(level, trial):
+            order, rule = (
+                np.random.default_rng(trial.seed).permutation(len(data)),
+                Rule(batch, 2, False, 0.5, 0.1),
+            )
+            originals: list[Any] = [*start, bits.pack_rows(data), order]
+            *arrays, packed, given_order = inputs = [array.copy() for array in originals]
+            training = trial.kernel.open(Machine(*arrays), packed, rule, trial.threads)
+            machine, velocity = start, [0.0] * 3
+            for number, first in enumerate(range(0, len(data), batch)):
+                training.train(rows := given_order[first : first + batch], rate, key, number)
+                slopes = gradients(
+                    machine, data[rows], chains_of(training, batch, data.shape[1])[: len(rows)]
+                )
+                slopes[0] -= rule.l1 * np.sign(machine.weights)
+                velocity = [
+                    rule.momentum * old + rate * new for old, new in zip(velocity, slopes, strict=True)
+                ]
+                expected, machine = Machine(*map(np.add, machine, velocity)), machine_of(training, start)
+                yield from differences(machine, expected, f"update {number} on {len(rows)} rows")
+            if not all(map(np.array_equal, inputs, originals)):
+                yield "the kernel changed an array that it was given"
+
+    return first_fault(faults(), "gradients, momentum and L1 are right to rounding")
+
+
+def ragged_epoch(level: str, trial: Trial) -> Check:
+    """Strong visible biases fix where every chain ends, so that a whole call is predictable."""
+
+    def faults() -> Iterator[str]:
+        for start, data, batch in problems(level, trial):
+            ends = np.broadcast_to(data[0], data.shape)
+            expected = start = start._replace(visible_bias=np.float32(32) * data[0])
+            order = np.random.default_rng(trial.seed).permutation(len(data))
+            training = trial.kernel.open(start, bits.pack_rows(data), Rule(batch), trial.threads)
+            training.train(order, 0.01, stream.derive_key(trial.seed), 0)
+            for rows in np.split(order, [batch, 2 * batch]):
+                slopes = gradients(expected, data[rows], ends[rows])
+                expected = Machine(*(old + 0.01 * new for old, new in zip(expected, slopes, strict=True)))
+            yield from differences(machine_of(training, start), expected, f"{len(data)} rows by {batch}")
+
+    return first_fault(faults(), "every batch counts once, the short one too")
+
+
+def frequencies(name: str, seen: NDArray[np.int64], chances: NDArray[Any], alarm: float) -> Check:
+    """Exact binomial tails for each outcome of independent draws, with Bonferroni's correction."""
+    counts = np.bincount(seen.ravel(), minlength=len(chances))
+    tails = np.minimum(binom.cdf(counts, seen.size, chances), binom.sf(counts - 1, seen.size, chances))
+    worst, p = int(tails.argmin()), min(1.0, 2 * len(chances) * float(tails.min()))
+    detail = f"state {worst} came {counts[worst]} times, where {seen.size * chances[worst]:.1f} are expected"
+    return Check(name, Status.FAIL if p < alarm else Status.PASS, detail, p)
+
+
+def gibbs_chains(level: str, trial: Trial) -> Check:
+    """Unconnected copies of a small machine, side by side, reach past the first word and vector."""
+    small = random_machine(np.random.default_rng(trial.seed), *SMALL)
+    small = small._replace(weights=2 * small.weights)
+    weights = np.kron(np.eye(COPIES, dtype=np.float32), small.weights)
+    machine = Machine(weights, np.tile(small.visible_bias, COPIES), np.tile(small.hidden_bias, COPIES))
+    start, count, step = trial.seed % 2 ** SMALL[0], SAMPLES[level], enumeration.gibbs_step(small)
+    data = bits.pack_rows(np.tile(enumeration.states(SMALL[0])[start], (count, COPIES)))
+
+    def ends(rule: Rule, updates: int, label: int) -> NDArray[np.int64]:
+        training = trial.kernel.open(machine, data, rule, trial.threads)
+        for calls in np.array_split(np.arange(updates), min(updates, 2)):
+            order = np.tile(np.arange(count), len(calls))
+            training.train(order, 0.0, stream.derive_key(trial.seed, label), int(calls[0]))
+        return enumeration.numbers(chains_of(training, count, len(weights)).reshape(count, COPIES, -1))
+
+    once, pairs = ends(Rule(count), 2, 0), np.outer(step[start], step[start]).ravel()
+    thrice, size = np.linalg.matrix_power(step, 3)[start], len(step)
+    tests = {
+        "CD-1": (once, step[start]),
+        "CD-3": (ends(Rule(count, 3), 1, 1), thrice),
+        "three persistent updates": (ends(Rule(count, persistent=True), 3, 2), thrice),
+        "pairs of chains": (size * once[::2] + once[1::2], pairs),
+        "pairs of units": (size * once[:, :-1:2] + once[:, 1::2], pairs),
+        "pairs of keys": (size * once + ends(Rule(count), 2, 3), pairs),
+    }
+    return gravest([frequencies(name, *test, trial.alarm / len(tests)) for name, test in tests.items()])
+
+
+def likelihood_gradient(level: str, trial: Trial) -> Check:
+    """With chains long enough to forget their start, an update estimates the exact gradient."""
+    generator, count = np.random.default_rng(trial.seed), SAMPLES[level]
+    machine, (visible, hidden) = random_machine(generator, *SMALL), map(enumeration.states, SMALL)
+    rows = generator.choice(len(visible), count, p=generator.dirichlet(np.ones(len(visible))))
+    training = trial.kernel.open(machine, bits.pack_rows(visible[rows]), Rule(count, 32), trial.threads)
+    training.train(np.arange(count), 1.0, stream.derive_key(trial.seed), 0)
+    found = np.concatenate([np.ravel(x) for x in map(np.subtract, machine_of(training, machine), machine)])
+    means, model = enumeration.conditional(machine) @ hidden, enumeration.joint(machine).sum(axis=1)
+    terms = np.hstack([(visible[:, :, None] * means[:, None]).reshape(len(visible), -1), visible, means])
+    expected, variance = terms[rows].mean(axis=0) - model @ terms, model @ (terms - model @ terms) ** 2
+    # Bernstein's inequality, for terms that lie within 2 of their mean.
+    excess = np.abs(found - expected)
+    bounds = 2 * np.exp(-count * excess**2 / (2 * variance + 4 * excess / 3))
+    worst = int(bounds.argmin())
+    p = min(1.0, len(bounds) * float(np.nan_to_num(bounds[worst])))
+    detail = f"parameter {worst} has the gradient {found[worst]:.4f}, and exactly {expected[worst]:.4f}"
+    return Check("", Status.FAIL if p < trial.alarm else Status.PASS, detail, p)
+
+
+def cases(level: str) -> list[Case]:
+    listed = {
+        "one update as numpy's": same_update,
+        "conditionals against enumeration": conditionals,
+        "the update rule": update_rule,
+        "a short last batch": ragged_epoch,
+    }
+    if level != "brief":
+        listed["Gibbs chains against enumeration"] = gibbs_chains
+        listed["gradient against enumeration"] = likelihood_gradient
+    return [Case(f"rbm: {name}", partial(case, level)) for name, case in listed.items()]

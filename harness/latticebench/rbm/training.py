@@ -1,0 +1,54 @@
+"""Training one machine from start to finish, on any backend's kernel."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from latticebench import stream
+from latticebench.arrays import checked
+from latticebench.errors import ContractError
+from latticebench.rbm.contract import Machine, Packed, Rule, Trainer, Training
+
+INITIAL_SPREAD = 0.01
+PRODUCTS_IN_A_CALL = 2**35  # So that Ctrl-C is heard within a second or so.
+
+
+def initial_machine(generator: np.random.Generator, visible: int, hidden: int) -> Machine:
+    weights = INITIAL_SPREAD * generator.standard_normal((visible, hidden), np.float32)
+    return Machine(weights, np.zeros(visible, np.float32), np.zeros(hidden, np.float32))
+
+
+def machine_of(training: Training, like: Machine) -> Machine:
+    found = zip(training.machine(), Machine._fields, like, strict=True)
+    return Machine(*(checked(array, name, start.shape, np.float32) for array, name, start in found))
+
+
+def rates(rate: float, epochs: int) -> list[float]:
+    """Falling through the second half of training, which takes the noise out of the weights."""
+    return [rate * min(1, 2 * (epochs - epoch) / epochs) for epoch in range(epochs)]
+
+
+def train(
+    trainer: Trainer,
+    data: Packed,
+    shape: tuple[int, int],
+    rule: Rule,
+    schedule: list[float],
+    key: stream.Key,
+    threads: int,
+) -> Iterator[Machine]:
+    """The machine at the start, and after each epoch. Each has its own rate and its own order of the rows."""
+    generator, update = np.random.default_rng(key), 0
+    rule = rule._replace(batch=min(rule.batch, len(data)))
+    start = initial_machine(generator, *shape)
+    training = trainer.open(start, data, rule, threads)
+    rows = rule.batch * (1 + PRODUCTS_IN_A_CALL // (rule.batch * rule.steps * shape[0] * shape[1]))
+    yield start
+    for rate in schedule:
+        for order in np.split(generator.permutation(len(data)), range(rows, len(data), rows)):
+            training.train(order, rate, key, update)
+            update += -(-len(order) // rule.batch)
+        machine = machine_of(training, start)
+        if not all(np.isfinite(array).all() for array in machine):
+            raise ContractError("training gave weights that are not finite")
+        yield machine

@@ -1,0 +1,1 @@
+"""The task `rg-flow`."""

@@ -1,0 +1,149 @@
+"""Monte Carlo RG: the flow of the couplings under blocking, and the critical exponents."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from latticebench import stream
+from latticebench.checks import Check
+from latticebench.experiment import Context, Experiment, Needs, Outcome
+from latticebench.ising import SAMPLE
+from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising
+from latticebench.ising.sampling import Sampling
+from latticebench.parameters import Parameters, Scan, scan_field
+from latticebench.rbm import RBM
+from latticebench.rbm.contract import Packed
+from latticebench_tasks.rg_flow.blocking import COUPLINGS, MAJORITY
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from latticebench import Result
+
+LEAST_SIDE = 4
+
+
+class RgFlowParameters(Parameters):
+    size: int = Field(
+        64, ge=16, le=4096, multiple_of=4, description="The side of the lattice: a multiple of 4, from 16."
+    )
+    samples: int = Field(
+        50_000, ge=1000, le=2**32, description="Samples at Tc. Other temperatures get a fifth as many."
+    )
+    blocking: Literal["majority", "rbm"] = Field(
+        "majority", description="rbm learns a rule, and reports it beside the majority's."
+    )
+    temperature: Annotated[Scan[Annotated[float, Field(ge=1, le=100)]], Field(max_length=100)] = scan_field(
+        "2.2,2.35", "Where flows start, beside Tc."
+    )
+
+    def sizes(self) -> list[int]:
+        """The side at each level."""
+        sides = [self.size]
+        while sides[-1] % 2 == 0 and sides[-1] // 2 >= LEAST_SIDE:
+            sides.append(sides[-1] // 2)
+        return sides
+
+    def starts(self) -> dict[Ising, int]:
+        """Each with its number of samples. Tc comes first."""
+        temperatures = dict.fromkeys([CRITICAL_TEMPERATURE, *self.temperature])
+        return {
+            Ising(self.size, self.size, t): self.samples // (5 if n else 1)
+            for n, t in enumerate(temperatures)
+        }
+
+
+def plan(samples: int, context: Context) -> Sampling:
+    return Sampling(
+        context.kernels[SAMPLE], samples, context.seed, context.threads, progress=context.progress
+    )
+
+
+def draw_samples(model: Ising, samples: int, alarm: float, context: Context) -> tuple[Packed, list[Check]]:
+    from latticebench.ensemble import EnsembleWriter
+    from latticebench.ising.exact import check_sample
+
+    writer = EnsembleWriter(None, 1, samples)
+    (sample,) = plan(samples, context).run([model], writer.add_configurations)
+    return writer.ensemble().read(0, "configurations"), check_sample(sample, alarm)
+
+
+class RgFlow(Experiment):
+    parameters = RgFlowParameters
+    headline: ClassVar = {
+        "flow": ["blocking", "temperature", "level", "size", *COUPLINGS],
+        "exponents": ["blocking", "level", "size", "y_t", "y_h"],
+    }
+    captions: ClassVar = {
+        "flow": "Blocking makes the couplings grow below Tc, fade above it, and near a fixed point at Tc.",
+        "exponents": "The thermal and magnetic exponents of each step at Tc, against the exact ones.",
+    }
+
+    def kernels_for(self, params: RgFlowParameters) -> tuple[str, ...]:
+        return (SAMPLE, RBM) if params.blocking == "rbm" else (SAMPLE,)
+
+    def needs(self, params: RgFlowParameters, context: Context) -> Needs:
+        model, how = next(iter(params.starts())), plan(params.samples, context)
+        (batch,) = how.batches([model])
+        return Needs(how.memory(batch, True) + model.sites * (params.samples // 8 + 1024))
+
+    def run(self, params: RgFlowParameters, context: Context) -> Outcome:
+        import pandas as pd
+
+        from latticebench_tasks.rg_flow import estimates, learned, tables
+
+        rules, sizes, starts = {"majority": MAJORITY}, params.sizes(), params.starts()
+        flow: list[dict[str, Any]] = []
+        exponents: list[dict[str, Any]] = []
+        checks: list[Check] = []
+        arrays: dict[str, dict[str, Any]] = {}
+        for model, samples in starts.items():
+            packed, verdicts = draw_samples(model, samples, tables.ALARM / len(starts), context)
+            temperature, critical = model.temperature, model.temperature == CRITICAL_TEMPERATURE
+            checks += verdicts
+            if critical and params.blocking == "rbm":
+                machine = learned.learn(packed, params.size, context)
+                rules["rbm"] = learned.rule_of(machine)
+                arrays["rule"] = {"weights": machine.weights.reshape(2, 2), "chance_up": rules["rbm"]}
+            for name, rule in rules.items():
+                context.progress.begin(f"Blocking by {name} at T = {temperature:.4g}", len(packed))
+                key = stream.derive_key(context.seed, "rg-flow", name, temperature)
+                sums = estimates.tally(packed, sizes, rule, tables.BLOCKS, key, context.progress.advance)
+                flow += (
+                    {"blocking": name, "temperature": temperature, **row} for row in tables.flow(sums, sizes)
+                )
+                exponents += (
+                    {"blocking": name, **row} for row in (tables.exponents(sums, sizes) if critical else ())
+                )
+            del packed
+        metrics = {
+            y + ("" if name == params.blocking else f"_{name}"): tables.quote(exponents, name, y)
+            for name in reversed(rules)
+            for y in tables.EXACT
+        }
+        checks += [*tables.check_starts(flow), *tables.check_exponents(exponents)]
+        notes = [f"These are from the step from {sizes[1]} to {sizes[2]}. Exactly, y_t = 1 and y_h = 1.875."]
+        if "rbm" in rules:
+            three, four = rules["rbm"][3:]
+            notes.append(f"The learned rule sides with three spins {three:.2%} of the time, four {four:.2%}.")
+        if any(math.isnan(row["nearest"]) for row in flow):
+            notes.append(
+                "Where couplings are missing, too few spins went against their neighbours to measure them."
+            )
+        ordered = pd.DataFrame(flow).sort_values(["blocking", "temperature", "level"], ignore_index=True)
+        return Outcome(
+            {"flow": ordered, "exponents": pd.DataFrame(exponents)},
+            checks,
+            metrics,
+            arrays=arrays,
+            notes=notes,
+        )
+
+    def draw(self, result: "Result") -> dict[str, "Figure"]:
+        from latticebench_tasks.rg_flow.figures import draw_exponents, draw_flow
+
+        return {
+            "flow": draw_flow(result.tables["flow"]),
+            "exponents": draw_exponents(result.tables["exponents"]),
+        }

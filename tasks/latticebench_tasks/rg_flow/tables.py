@@ -1,0 +1,83 @@
+"""The rows of `flow` and `exponents`, with jackknife errors, and their checks."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from latticebench.checks import FALSE_ALARM_RATE, Check, Status
+from latticebench.conformance import gravest
+from latticebench.experiment import Metric
+from latticebench.notation import with_error
+from latticebench.statistics.autocorrelation import Floats, Mean
+from latticebench.statistics.significance import student
+from latticebench.statistics.weights import jackknife_error
+from latticebench_tasks.rg_flow import estimates
+from latticebench_tasks.rg_flow.blocking import COUPLINGS, EVEN, ODD
+
+BLOCKS = 50
+QUOTED_STEP = 1  # The first step starts far from the fixed point, and later ones feel the finite size.
+EXACT = {"y_t": 1.0, "y_h": 15 / 8}
+TRUNCATION = {"y_t": 0.04, "y_h": 0.01}  # What so few operators on a finite lattice may be off by.
+WELL_MEASURED = 0.02  # A coupling with a larger error rests on too few flips for a t test.
+ALARM = FALSE_ALARM_RATE / 3  # For each of: the samples, the couplings at level 0, and the exponents.
+
+Row = dict[str, Any]
+
+
+def columns(name: str, values: Floats) -> Row:
+    return {name: float(values[0]), f"{name}_err": float(jackknife_error(values))}
+
+
+def flow(sums: estimates.Sums, sizes: list[int]) -> Iterator[Row]:
+    for level, size in enumerate(sizes):
+        if size > 4:  # On a side of 4, the two neighbours at distance two are one spin.
+            row: Row = {"level": level, "size": size}
+            for name, values in zip(COUPLINGS, estimates.couplings(sums.cells[:, level]).T, strict=True):
+                row |= columns(name, values)
+            yield row
+
+
+def exponents(sums: estimates.Sums, sizes: list[int]) -> Iterator[Row]:
+    for level, size in enumerate(sizes[1:], 1):
+        thermal, magnetic = (estimates.exponent(sums, level, sector) for sector in (EVEN, ODD))
+        yield {"level": level, "size": size} | columns("y_t", thermal) | columns("y_h", magnetic)
+
+
+def quote(rows: list[Row], blocking: str, name: str) -> Metric:
+    """Half of the change to the next step, or from the last, stands for the systematic error."""
+    steps = [row for row in rows if row["blocking"] == blocking]
+    quoted, other = steps[QUOTED_STEP], steps[QUOTED_STEP + 1 if len(steps) > QUOTED_STEP + 1 else 0]
+    return Metric(quoted[name], math.hypot(quoted[f"{name}_err"], (quoted[name] - other[name]) / 2))
+
+
+def compare(row: Row, name: str, exact: float, allowed: float, alarm: float) -> Check:
+    value, error = row[name], row[f"{name}_err"]
+    p = student(Mean(max(abs(value - exact) - allowed, 0), error, 1, BLOCKS - 1))
+    detail = f"{with_error(value, error)}, and exactly {exact:.6g}"
+    return Check(name, Status.FAIL if p < alarm else Status.PASS, detail, p)
+
+
+def check_starts(rows: list[Row]) -> list[Check]:
+    """Before any blocking, the method must find the couplings that were sampled."""
+    starts = [
+        row
+        for row in rows
+        if (row["level"], row["blocking"]) == (0, "majority") and row["nearest_err"] < WELL_MEASURED
+    ]
+    alarm = ALARM / (len(starts) * len(COUPLINGS))
+    return [
+        replace(
+            gravest(
+                [compare(row, name, (name == "nearest") / row["temperature"], 0, alarm) for name in COUPLINGS]
+            ),
+            name=f"couplings at level 0, T={row['temperature']:.6g}",
+        )
+        for row in starts
+    ]
+
+
+def check_exponents(rows: list[Row]) -> list[Check]:
+    row = [row for row in rows if row["blocking"] == "majority"][QUOTED_STEP]
+    checks = [compare(row, y, EXACT[y], TRUNCATION[y], ALARM / len(EXACT)) for y in EXACT]
+    return [replace(c, name=f"{c.name} by majority, within {TRUNCATION[c.name]}") for c in checks]
