@@ -162,6 +162,17 @@ def test_a_rate_that_wrecks_the_machine_is_no_pass():
     )
 
 
+def test_pooled_temperatures_keep_small_errors_and_hide_no_divergence():
+    options = SMALL | {"temperature": "1.5,3.5", "layers": 36, "epochs": 2, "no_control": True}
+    assert latticebench.run("rbm-rg", **options).tables["layers"].pseudo_likelihood_err[0] < 0.01
+    assert latticebench.run("rbm-rg", rate=2, **options).status == "inconclusive"
+
+
+def test_an_antiferromagnet_is_scored_by_its_staggered_majority():
+    result = latticebench.run("rbm-rg", coupling=-1, layers=36, no_control=True, **SMALL)
+    assert result.tables["layers"].majority_agreement[0] > 0.85
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

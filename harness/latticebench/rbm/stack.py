@@ -1,9 +1,11 @@
 """A stack of trained machines, each on the hidden layer of the one before, and its file."""
 
 import os
+import re
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import accumulate, count, pairwise, takewhile
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, Self
 from zipfile import BadZipFile
@@ -12,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from latticebench.errors import InputError, describe
+from latticebench.parameters import Common, parse
 from latticebench.rbm.contract import Machine, Reals
 
 NAME = "weights"
@@ -32,7 +35,10 @@ def choose_spins(fields: Reals, generator: np.random.Generator | None) -> Spins:
 
 def as_spins(given: ArrayLike, units: int) -> Spins:
     """[..., units], from rows or from square lattices."""
-    array = np.asarray(given)
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise InputError("give the spins of one layer, as one array") from None
     if array.ndim > 1 and array.shape[-1] ** 2 == units == array.shape[-2] ** 2 and units > 1:
         array = array.reshape(*array.shape[:-2], units)
     if array.shape[-1:] != (units,):
@@ -64,7 +70,7 @@ class RbmStack:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
-        layers = [1, *takewhile(lambda layer: f"w{layer}" in arrays, count(2))]
+        layers = range(1, 1 + max(1, sum(bool(re.fullmatch(r"w\d+", name)) for name in arrays)))
         if missing := [f"{p}{n}" for n in layers for p in PREFIXES if f"{p}{n}" not in arrays]:
             raise InputError(f"it has no array {missing[0]}")
         machines = [Machine(*(np.asarray(arrays[f"{p}{n}"], np.float32) for p in PREFIXES)) for n in layers]
@@ -88,7 +94,7 @@ class RbmStack:
         try:
             with path.open("rb") as file:
                 return cls.from_arrays(np.lib.npyio.NpzFile(file))
-        except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
+        except (OSError, ValueError, TypeError, EOFError, BadZipFile, zlib.error) as error:
             raise InputError(f"cannot read {path} as the weights of a stack: {describe(error)}") from error
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -107,7 +113,7 @@ class RbmStack:
 
     def coarse_grain(self, spins: ArrayLike, seed: int | None = None) -> list[Spins]:
         """Each hidden layer's spins, [..., units]. They are the likelier ones or, with a seed, sampled."""
-        generator = None if seed is None else np.random.default_rng(seed)
+        generator = None if seed is None else np.random.default_rng(parse(Common, {"seed": seed}).seed)
         layers = [as_spins(spins, self.units[0])]
         for machine in self.machines:
             layers.append(choose_spins(machine.hidden_bias + layers[-1] @ machine.weights, generator))
@@ -118,7 +124,7 @@ class RbmStack:
         layer = len(self.machines) if layer is None else layer
         if layer not in range(1, len(self.machines) + 1):
             raise InputError(f"the layers are numbered from 1 to {len(self.machines)}")
-        means = as_spins(spins, self.units[layer]).astype(np.float32)
+        means = as_spins(spins, self.units[layer := int(layer)]).astype(np.float32)
         for machine in self.machines[layer - 1 :: -1]:
             means = np.tanh(machine.visible_bias + means @ machine.weights.T)
         return means

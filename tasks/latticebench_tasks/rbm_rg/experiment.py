@@ -12,6 +12,7 @@ import numpy as np
 from latticebench import InputError, bits
 from latticebench.checks import Check, Status
 from latticebench.experiment import Context, Metric, Needs, Outcome
+from latticebench.ising.model import count_unlike
 from latticebench.rbm import RBM
 from latticebench_tasks.rbm_rg.parameters import LEAST_SAMPLES, MOST_WEIGHTS, RbmRgParameters
 from latticebench_tasks.source import Analysis, Extent
@@ -25,6 +26,12 @@ if TYPE_CHECKING:
 MEASURES = ["locality", "radius", "coverage", "spacing", "majority_agreement", "pseudo_likelihood"]
 COIN = -math.log(2)
 LOCAL = 0.8
+ORDERED = 0.8
+
+
+def largest_matrix(units: list[int]) -> int:
+    """Of weights, or of receptive fields."""
+    return max(max(below, units[0]) * above for below, above in pairwise(units))
 
 
 def refuse_unfit(params: RbmRgParameters, sizes: set[int], samples: int) -> None:
@@ -34,27 +41,32 @@ def refuse_unfit(params: RbmRgParameters, sizes: set[int], samples: int) -> None
         )
     if samples < LEAST_SAMPLES:
         raise InputError(f"training needs {LEAST_SAMPLES} samples or more, and there are {samples}")
-    if max(units := params.units(*sizes)) * max(units[1:]) > MOST_WEIGHTS:
+    if largest_matrix(params.units(*sizes)) > MOST_WEIGHTS:
         raise InputError(f"a layer may have at most {MOST_WEIGHTS:,} weights. Ask for smaller --layers.")
 
 
 def learning(row: dict[str, Any]) -> Check:
     """A machine starts level with tossing a coin, so one that ends well below that has gone astray."""
-    score, error = row["pseudo_likelihood"], row["pseudo_likelihood_err"]
+    score = row["pseudo_likelihood"]
     detail = f"its held-out pseudo-likelihood is {score:.4f} a unit, and a coin's {COIN:.4f}"
-    if score + 4 * error >= 1.01 * COIN:
+    if score >= 1.01 * COIN:
         return Check(f"training, layer {row['layer']}", Status.PASS, detail)
     advice = "Try a lower --rate, a higher --l1 or more samples."
     return Check(f"training, layer {row['layer']}", Status.INCONCLUSIVE, f"{detail}. {advice}")
 
 
-def remarks(size: int, rows: list[dict[str, Any]], control: list[dict[str, Any]]) -> list[str]:
+def remarks(size: int, order: float, rows: list[dict[str, Any]], control: list[dict[str, Any]]) -> list[str]:
     notes = [
         f"Layer {row['layer']} has learned next to nothing, so its other numbers describe noise."
         for row in rows
-        if row["pseudo_likelihood"] < 0.98 * COIN
+        if 1.01 * COIN <= row["pseudo_likelihood"] < 0.98 * COIN
     ]
-    if size < 10:
+    if order > ORDERED:
+        notes.append(
+            f"The data are ordered, with an order parameter of {order:.2f}. Units can then read the whole "
+            "lattice, and side with any block's majority without being local."
+        )
+    elif size < 10:
         notes.append("A 5 x 5 window is much of this lattice, so locality says little.")
     elif control and control[0]["locality"] >= LOCAL:
         notes.append("The control is local too: its units watch single sites, so locality says little.")
@@ -91,13 +103,13 @@ class RbmRg(Analysis):
         ((sites, _, samples),) = extents
         units = params.units(math.isqrt(sites))
         rows = 2000 + min(params.batch, samples)
-        return 64 * max(units) * max(units[1:]) + (32 * rows + samples) * max(units) + 32 * samples
+        return 64 * largest_matrix(units) + (32 * rows + samples) * max(units) + 32 * samples
 
     def analyse(self, params: RbmRgParameters, blocks: list["Block"], context: Context) -> Outcome:
         import pandas as pd
 
         from latticebench.rbm.stack import NAME, RbmStack
-        from latticebench_tasks.rbm_rg import mapping
+        from latticebench_tasks.rbm_rg import geometry, mapping
         from latticebench_tasks.rbm_rg.layers import Layer, Rows, hold_out, shuffle_sites
         from latticebench_tasks.rbm_rg.tables import describe
 
@@ -118,13 +130,19 @@ class RbmRg(Analysis):
             return stack, describe(stack, layers, size)
 
         stack, measured = grow("layer", data, params.units(size))
-        pictures: dict[str, Any] = {"sample": bits.unpack(data.held_out[0], size, size)}
+        held_out = bits.unpack(data.held_out, size, size)
+        pattern, typical = (
+            geometry.ground_state(held_out),
+            np.argsort(count_unlike(held_out))[len(held_out) // 2],
+        )
+        order = float(np.abs((held_out * pattern).mean(axis=(1, 2))).mean())
+        pictures: dict[str, Any] = {"sample": held_out[typical], "ground_state": pattern}
         control: list[dict[str, Any]] = []
         if not params.no_control:
-            order = np.random.default_rng(context.seed).permutation(size**2)
-            shuffled = Rows(*(shuffle_sites(packed, order) for packed in data))
+            sites = np.random.default_rng(context.seed).permutation(size**2)
+            shuffled = Rows(*(shuffle_sites(packed, sites) for packed in data))
             other, control = grow("control", shuffled, stack.units[:2])
-            pictures |= {"control_w1": other.machines[0].weights, "control_order": order}
+            pictures |= {"control_w1": other.machines[0].weights, "control_order": sites}
         context.progress.begin("Enumerating the mapping")
         enumerated, checks = mapping.examine(context)
         tables = {"layers": measured, "control": control, "history": history, **enumerated}
@@ -134,7 +152,7 @@ class RbmRg(Analysis):
             [*map(learning, measured), *checks],
             {name: Metric(row["locality"], row["locality_err"]) for name, row in firsts.items()},
             arrays={NAME: stack.arrays(), "illustration": pictures},
-            notes=remarks(size, measured, control),
+            notes=remarks(size, order, measured, control),
         )
 
     def draw(self, result: "Result") -> dict[str, "Figure"]:

@@ -17,6 +17,10 @@ from latticebench_tasks.style import DPI, MARKERS, OKABE_ITO
 UNITS_PICTURED = 8
 
 
+def counted(fields: Any) -> str:
+    return f"{len(fields)} unit" + "s" * (len(fields) > 1)
+
+
 def show(axes: Axes, values: Any, title: str = "") -> Any:
     axes.set(xticks=[], yticks=[], title=title)
     return axes.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
@@ -24,7 +28,7 @@ def show(axes: Axes, values: Any, title: str = "") -> Any:
 
 def draw_fields(result: Result) -> Figure:
     stack, extra = RbmStack.load(result), result.arrays["illustration"]
-    rows = {f"layer {n}\n{len(fields)} units": fields for n, fields in enumerate(geometry.pictures(stack), 1)}
+    rows = {f"layer {n}\n{counted(fields)}": fields for n, fields in enumerate(geometry.pictures(stack), 1)}
     if "control_w1" in extra:
         rows["control:\nsites shuffled"] = extra["control_w1"].T.reshape(-1, *extra["sample"].shape)
     count = min(UNITS_PICTURED, max(stack.units[1:]))
@@ -63,13 +67,14 @@ def draw_centres(result: Result) -> Figure:
         )
         axes.plot(*places.T, ".", color=OKABE_ITO[1], markersize=3)
         axes.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5), xlabel="column", ylabel="row", aspect=1)
-        axes.set_title(f"layer {number + 1}: {len(fields)} units")
+        axes.set_title(f"layer {number + 1}: {counted(fields)}")
     return figure
 
 
 def draw_coarse_graining(result: Result) -> Figure:
     """Units come in no order, so each site takes the spin of the unit that is centred nearest to it."""
     stack, sample = RbmStack.load(result), result.arrays["illustration"]["sample"]
+    pattern = result.arrays["illustration"]["ground_state"]
     size, count = len(sample), len(stack.machines)
     figure = Figure(figsize=(2.4 * count + 3.4, 5.2), dpi=DPI, layout="constrained")
     upper, lower = grid = figure.subplots(2, count + 1)
@@ -81,7 +86,11 @@ def draw_coarse_graining(result: Result) -> Figure:
         _, nearest = KDTree(geometry.centres(fields), boxsize=size).query(
             np.indices(sample.shape).transpose(1, 2, 0)
         )
-        show(upper[n], (spins * geometry.orientations(fields))[nearest], f"layer {n}: {len(fields)} units")
+        show(
+            upper[n],
+            (spins * geometry.orientations(fields * pattern))[nearest] * pattern,
+            f"layer {n}: {counted(fields)}",
+        )
         show(lower[n], stack.reconstruct(spins, n).reshape(sample.shape), f"rebuilt from layer {n}")
     figure.colorbar(image, ax=grid, label="spin, or its mean", shrink=0.7)
     return figure

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 from scipy.spatial import KDTree
 
+from latticebench.ising.model import count_unlike
 from latticebench.rbm.stack import RbmStack
 from latticebench.statistics.autocorrelation import Floats
 
@@ -16,6 +17,12 @@ WINDOW = 5
 def pictures(stack: RbmStack) -> list[Floats]:
     size = math.isqrt(stack.units[0])
     return [fields.T.reshape(-1, size, size).astype(np.float64) for fields in stack.receptive_fields()]
+
+
+def ground_state(spins: NDArray[np.int8]) -> NDArray[np.int8]:
+    """All +1 or, where neighbours tend to differ, a checkerboard. Majorities are taken relative to it."""
+    staggered = count_unlike(spins).mean() > spins[0].size
+    return (1 - 2 * staggered * (np.indices(spins.shape[1:]).sum(axis=0) % 2)).astype(np.int8)
 
 
 def orientations(fields: Floats) -> NDArray[np.int64]:

@@ -37,9 +37,15 @@ def hold_out(packed: Packed) -> Rows:
 
 
 def mean_of(values: Floats) -> Metric:
-    """Of one value for each held-out row, with an error from the scatter between runs of them."""
-    runs = [run.mean() for run in np.array_split(values, min(RUNS // 10, len(values)))]
-    return Metric(float(values.mean()), float(np.std(runs, ddof=1) / math.sqrt(len(runs))))
+    """Of one value for each held-out row.
+
+    The error comes from the steps between consecutive runs of rows. The largest are clipped, since
+    pooled data really do change where one temperature ends and the next begins.
+    """
+    runs = [run.mean() for run in np.array_split(values, min(RUNS // 2, len(values)))]
+    steps = np.abs(np.diff(runs))
+    variance = np.mean(np.minimum(steps, 2 * np.quantile(steps, 0.9)) ** 2) / 2
+    return Metric(float(values.mean()), math.sqrt(variance / len(runs)))
 
 
 def log_cosh(x: Reals) -> Reals:

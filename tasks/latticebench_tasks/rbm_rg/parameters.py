@@ -1,5 +1,6 @@
 """The options of `rbm-rg`."""
 
+import re
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
@@ -13,7 +14,7 @@ LEAST_SAMPLES = 20
 
 
 def as_layers(given: Any) -> list[Any]:
-    return as_list(given.replace("-", ",") if isinstance(given, str) else given)
+    return as_list(re.sub(r"(?<=\d)-", ",", given) if isinstance(given, str) else given)
 
 
 Layers = Annotated[

@@ -22,13 +22,16 @@ def median_of(values: Floats) -> Metric:
 
 def describe(stack: RbmStack, layers: list[Layer], size: int) -> list[dict[str, Any]]:
     spins, rows = bits.unpack(layers[0].rows.held_out, size, size), []
+    pattern = geometry.ground_state(spins)
     each = zip(layers, stack.machines, geometry.pictures(stack), stack.coarse_grain(spins), strict=True)
     for number, (layer, machine, fields, hidden) in enumerate(each, 1):
         row = {"layer": number, "units": len(fields)}
         estimates = {
             "locality": median_of(geometry.localities(fields)),
             "radius": median_of(geometry.radii(fields)),
-            "majority_agreement": mean_of(geometry.majority_agreement(fields, spins, hidden)),
+            "majority_agreement": mean_of(
+                geometry.majority_agreement(fields * pattern, spins * pattern, hidden)
+            ),
             "pseudo_likelihood": mean_of(layer.pseudo_likelihood(machine, SITES_IN_A_SCORE)),
         }
         columns = {
