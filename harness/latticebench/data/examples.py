@@ -1,0 +1,135 @@
+"""Examples to learn from: images, arrays or ensembles, as real fields on one rectangular lattice."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latticebench.data.files import Source, read_array, reading
+from latticebench.data.images import image_files, read_image
+from latticebench.data.lattices import arrange, looks_like_lattices, side_of
+from latticebench.ensemble import Ensemble
+from latticebench.errors import InputError
+from latticebench.ising.layout import MIN_SIDE
+
+LONGEST_SIDE = 64
+MOST_VALUES = 2**29
+LARGEST = 1e30
+
+
+@dataclass(frozen=True)
+class Examples:
+    fields: NDArray[np.float32]
+    """[example, rows, columns]. The channels of a colour image lie side by side."""
+    channels: int = 1
+    images: bool = False
+    """Whether the values are pixels, from -1 to +1."""
+    shrunk: bool = False
+
+    @classmethod
+    def of(cls, pixels: NDArray[Any], images: bool = False, shrunk: bool = False) -> "Examples":
+        """From [example, rows, columns, channel]."""
+        count, rows, columns, channels = pixels.shape
+        if min(rows, columns) < MIN_SIDE:
+            raise InputError(f"an example is {rows} x {columns}, and each side should be {MIN_SIDE} or more")
+        fields = np.ascontiguousarray(pixels.swapaxes(2, 3), np.float32).reshape(count, rows, -1)
+        return cls(fields, channels, images, shrunk)
+
+    def unfold(self, fields: NDArray[Any]) -> NDArray[Any]:
+        """From [..., rows, columns] of this lattice to pictures, [..., rows, columns, channel]."""
+        return fields.reshape(*fields.shape[:-1], self.channels, -1).swapaxes(-1, -2)
+
+    def __str__(self) -> str:
+        count, rows, columns = self.fields.shape
+        kind = "colour " * (self.channels > 1) + ("image" if self.images else "field") + "s" * (count > 1)
+        size = f"{rows} x {columns // self.channels}"
+        return f"{count:,} {kind}" + (f", shrunk to {size} (see --size)" if self.shrunk else f" of {size}")
+
+
+def expand(data: Sequence[Any]) -> list[Any]:
+    """The data, with each folder of images replaced by its files."""
+    return [one for item in data for one in image_files(item) or [item]]
+
+
+def from_array(array: NDArray[Any], size: int | None, matlab: bool) -> NDArray[Any]:
+    """[example, rows, columns, channel]. Square lattices are found as they are for every other task."""
+    if array.dtype.kind not in "biuf" or not array.size:
+        raise InputError(f"it should hold real numbers, and holds {array.size} of type {array.dtype}")
+    if array.ndim == 4 and array.shape[-1] == 1:
+        return array
+    if array.ndim in (3, 4) and array.shape[-1] == 3 != array.shape[-2]:
+        return array.reshape(-1, *array.shape[-3:])
+    if array.ndim == 4 and array.shape[1] == 3 and array.shape[2] > 3 and not size:
+        return np.moveaxis(array, 1, 3)
+    if array.ndim == 3 and not size and array.shape[0] != array.shape[1] != array.shape[2]:
+        table = array.reshape(-1, array.shape[2])
+        if min(array.shape[1:]) > 1 and not (side_of(array.shape[2]) and looks_like_lattices(table)):
+            return (np.moveaxis(array, 2, 0) if matlab else array)[..., None]
+    if matlab and array.ndim == 2 and (side := side_of(len(array))):
+        # MATLAB unrolls a lattice column by column.
+        if side == size or (not size and looks_like_lattices(array.T)):
+            return array.T.reshape(-1, side, side, 1).swapaxes(1, 2)
+    rows = arrange(array, [size] if size else [])
+    return rows.reshape(len(rows), side_of(rows.shape[1]) or 1, -1, 1)
+
+
+def from_ensemble(ensemble: Ensemble, size: int | None) -> NDArray[Any]:
+    """All its points of one size together."""
+    points = [facts for facts in ensemble.attributes if size in (None, facts["size"])]
+    if len({facts["size"] for facts in points}) != 1:
+        sizes = sorted({facts["size"] for facts in ensemble.attributes})
+        raise InputError(f"choose one of the ensemble's sizes, {sizes}, with --size")
+    require_room(sum(facts["samples"] * facts["size"] ** 2 for facts in points))
+    return np.concatenate([ensemble.configurations(**facts) for facts in points])[..., None]
+
+
+def require_room(values: int) -> None:
+    if values > MOST_VALUES:
+        raise InputError(f"the data have over {MOST_VALUES:,} values, which is the limit: give fewer")
+
+
+def read_numbers(item: Any, size: int | None) -> NDArray[Any]:
+    source = Source.of(item) if isinstance(item, str | os.PathLike) else None
+    if isinstance(item, Ensemble) or (source and source.is_ensemble()):
+        return from_ensemble(Ensemble.open(source.path) if source else item, size)
+    array = read_array(source) if source else item
+    with reading(source.path if source else "the array"):
+        found = from_array(np.asarray(array), size, bool(source and source.path.suffix.lower() == ".mat"))
+        require_room(found.size)
+        if (
+            found.dtype.kind == "f"
+            and not (fine := (np.abs(found) <= np.float64(LARGEST)).all(axis=(1, 2, 3))).all()
+        ):
+            raise InputError(f"example {fine.argmin() + 1} holds NaN, infinity or a value past {LARGEST:g}")
+    return found
+
+
+def read_examples(data: Sequence[Any], size: int | None = None) -> Examples:
+    """`size` is the longest side to which images are shrunk, or the side of lattices that are in doubt."""
+    items, shrunk = expand(data), False
+    images = [bool(image_files(item)) for item in items]
+    if any(images) and not all(images):
+        raise InputError("images and other data cannot be given together")
+    parts: list[NDArray[Any]] = []
+    values = 0
+    for item in items:
+        if images[0]:
+            pixels, smaller = read_image(item, size or LONGEST_SIDE)
+            part, shrunk = pixels[None], shrunk or smaller
+        else:
+            part = read_numbers(item, size)
+        parts.append(part)
+        require_room(values := values + part.size)
+        if part.shape[1:3] != parts[0].shape[1:3]:
+            one, other = (x if isinstance(x, str | Path) else "an array" for x in (items[0], item))
+            shapes = [" x ".join(map(str, x.shape[1:3])) for x in (parts[0], part)]
+            raise InputError(
+                f"the examples should have one shape: {one} gives {shapes[0]}, and {other} {shapes[1]}"
+            )
+    channels = max(part.shape[3] for part in parts)
+    joined = np.concatenate([np.broadcast_to(part, (*part.shape[:3], channels)) for part in parts])
+    return Examples.of(joined, images[0], shrunk)
