@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from latticebench import InputError
-from latticebench.checks import Check, Status
 from latticebench.experiment import Context, Experiment, Metric, Needs, Outcome
 from latticebench.phi4 import FIELD_SAMPLE
+from latticebench_tasks.fitting import convergence
 from latticebench_tasks.phi4_actions import TargetOptions
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from latticebench import Result
     from latticebench.phi4.action import Action
     from latticebench.phi4.sampling import FieldSampling
-    from latticebench_tasks.phi4_fit.descent import Descent, Target
+    from latticebench_tasks.phi4_fit.descent import Target
 
 EPOCHS = {"natural": 60, "gradient": 300}
 FINAL_SAMPLES = 100_000
@@ -97,12 +97,6 @@ def final_divergence(
     return path, False, not found.is_bound
 
 
-def convergence(descent: "Descent", epochs: int) -> Check:
-    if descent.converged:
-        return Check("convergence", Status.PASS, f"after {epochs} epochs")
-    return Check("convergence", Status.INCONCLUSIVE, f"the fit has not converged in {epochs} epochs")
-
-
 class Phi4Fit(Experiment):
     parameters = FitParameters
     kernels = (FIELD_SAMPLE,)
@@ -139,7 +133,7 @@ class Phi4Fit(Experiment):
         summary = ", ".join(
             f"{name} = {arrays[name].mean():.6g} (sd {arrays[name].std():.2g})" for name in "wab"
         )
-        checks, notes = [convergence(descent, len(history))], [f"Over the lattice: {summary}."]
+        checks, notes = [convergence(descent.converged, len(history))], [f"Over the lattice: {summary}."]
         if params.target:
             notes.append(
                 "If the target has a mode that the fit never visits, the true KL is higher than shown."

@@ -12,8 +12,9 @@ from latticebench.experiment import Context, Experiment, Needs, Outcome
 from latticebench.notation import with_error
 from latticebench.parameters import Scan, scan_field
 from latticebench.phi4 import FIELD_SAMPLE
+from latticebench_tasks.fitting import convergence
 from latticebench_tasks.phi4_actions import Couplings, TargetOptions, couplings_input, load_action
-from latticebench_tasks.phi4_fit.experiment import EPOCHS, convergence, epoch_samples
+from latticebench_tasks.phi4_fit.experiment import EPOCHS, epoch_samples
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,6 +82,8 @@ class Phi4Reweight(Experiment):
 
         self.saved = None if params.named else load_action(params.source)
         self.size = params.size if self.saved is None else len(self.saved.a)
+        if self.saved and self.saved.a.shape != (self.size, self.size):
+            raise InputError(f"the source should be a square lattice, and not {self.saved.a.shape}")
         if "size" in params.model_fields_set and self.size != params.size:
             raise InputError(f"the saved fit is of size {self.size}, and not {params.size}")
         for g4 in min(params.g4), max(params.g4), *[params.fit_g4] * (params.named == "fit"):
@@ -106,7 +109,7 @@ class Phi4Reweight(Experiment):
                 replace(sampling, samples=epoch_samples(self.size)),
             )
             descent, history = fit(target, fitting, self.size, EPOCHS["natural"])
-            source, checks = descent.action, [convergence(descent, len(history))]
+            source, checks = descent.action, [convergence(descent.converged, len(history))]
         else:
             source = self.saved or three.require_normalisable()
         rows, functions = zip(*map(Measured(sampling, source, three, params.g5).at, params.g4), strict=True)

@@ -1,0 +1,106 @@
+"""An autoencoder for each size, trained without labels over all its temperatures.
+
+After Hu, Singh and Scalettar, arXiv 1704.00080. The network and the estimate of Tc are ours.
+"""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from latticebench import InputError, bits
+from latticebench.experiment import Context, Outcome
+from latticebench.matrix import MATRIX
+from latticebench_tasks.fitting import convergence, pending
+from latticebench_tasks.source import Analysis, DataParameters, Extent, by_size
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from latticebench import Result
+    from latticebench.data.blocks import Block
+
+
+class AutoencoderParameters(DataParameters):
+    scan: ClassVar = {"size": "16,24,32", "temperature": "2.0:2.8:0.02"}
+
+    model: Literal["ising"] = Field("ising", description="The spin model.")
+    latent: int = Field(default=1, ge=1, le=2, description="Latent units: 1 or 2.")
+    training_samples: int = Field(
+        default=8192,
+        ge=2,
+        le=2**24,
+        description="How many samples of each size to train on, drawn at random.",
+    )
+    epochs: int = Field(default=300, ge=1, le=10**6, description="At most.")
+
+
+class Autoencoder(Analysis):
+    parameters = AutoencoderParameters
+    kernels = (MATRIX,)
+    headline: ClassVar = {
+        "networks": ["size", "epochs", "loss", "correlation"],
+        "peaks": ["size", "peak_temperature"],
+    }
+
+    def inspect(self, params: AutoencoderParameters, blocks: list["Block"]) -> None:
+        if not all(block.spins and not getattr(block, "kind", None) for block in blocks):
+            raise InputError("the autoencoder takes Ising spins (+1 and -1, 1 and 0, or booleans) alone")
+        if len({block.coupling for block in blocks}) > 1:
+            raise InputError("the data mix several couplings")
+        for size, same in by_size(blocks).items():
+            if sum(block.samples for block in same) < 2:
+                raise InputError(
+                    f"the autoencoder needs two samples or more, and there is one of size {size}"
+                )
+
+    def memory(self, params: AutoencoderParameters, extents: list[Extent]) -> int:
+        def training(extent: Extent) -> int:
+            rows = min(extent.samples, params.training_samples)
+            return rows * (3 * bits.packed_size(extent.sites) + 400) + 2500 * extent.sites
+
+        return 2**27 + max(map(training, extents)) + sum(150 * extent.samples for extent in extents)
+
+    def analyse(self, params: AutoencoderParameters, blocks: list["Block"], context: Context) -> Outcome:
+        import pandas as pd
+
+        from latticebench_tasks.autoencoder.study import averages, check_tracking, correlation, study
+        from latticebench_tasks.autoencoder.transition import transition
+
+        self.inspect(params, blocks)
+        rows: dict[str, list[dict[str, Any]]] = {"latent": [], "networks": [], "history": []}
+        arrays: dict[str, dict[str, Any]] = {"latent": {}, "weights": {}}
+        checks = []
+        for size, same in by_size(blocks).items():
+            found = study(same, params.latent, params.training_samples, params.epochs, context)
+            epochs = len(found.losses)
+            checks.append(convergence(found.converged, epochs, f"convergence, {size}x{size}"))
+            checks += pending([check_tracking(found)], found.converged)
+            rows["latent"] += averages(found)
+            rows["networks"].append(
+                {"size": size, "epochs": epochs, "loss": found.losses[-1], "correlation": correlation(found)}
+            )
+            rows["history"] += [{"size": size, "epoch": n, "loss": x} for n, x in enumerate(found.losses, 1)]
+            given_order = np.argsort(np.concatenate([part.positions for b in same for part in b.parts]))
+            per_sample = {
+                "latent": found.latent.T,
+                "magnetization": found.magnetization,
+                "temperature": np.repeat([b.temperature or np.nan for b in same], [b.samples for b in same]),
+            }
+            arrays["latent"] |= {f"{name}_{size}": x[given_order] for name, x in per_sample.items()}
+            arrays["weights"] |= {f"{name}_{size}": x for name, x in found.network._asdict().items()}
+        tables = {name: pd.DataFrame(listed) for name, listed in rows.items()}
+        tables["latent"]["coupling"] = blocks[0].coupling
+        peaks, critical, verdicts = transition(tables["latent"], checks, context.seed, params.data is None)
+        return Outcome(
+            tables | ({"peaks": peaks} if len(peaks) else {}),
+            checks + verdicts,
+            {"critical_temperature": critical} if critical else {},
+            arrays=arrays,
+            notes=[] if critical else [f"No extrapolated Tc: {verdicts[0].detail}."],
+        )
+
+    def draw(self, result: "Result") -> dict[str, "Figure"]:
+        from latticebench_tasks.autoencoder import figures
+
+        return {"latent": figures.draw_latent(result), "training": figures.draw_training(result)}

@@ -1,0 +1,68 @@
+"""The latent variable against the magnetisation and the temperature, and what the networks learned."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from latticebench import Result
+from latticebench.ising.model import CRITICAL_TEMPERATURE
+from latticebench_tasks.pca.figures import POINTS, draw_extrapolation
+from latticebench_tasks.style import DPI, mark_critical, size_styles
+
+CURVES = {
+    "z1": (r"$\langle|z_1|\rangle$", "The latent variable"),
+    "fluctuation": ("$L^2$ var |q|, for the decoded order q", "Its fluctuations"),
+}
+
+
+def draw_samples(panels: list[Axes], result: Result) -> None:
+    """z1 against the magnetisation, and z2 against z1 if there is a second panel."""
+    size, arrays = result.tables["latent"]["size"].max(), result.arrays["latent"]
+    some = np.random.default_rng(0).permutation(len(arrays[f"latent_{size}"]))[:POINTS]
+    temperatures = arrays[f"temperature_{size}"][some]
+    colours = {"c": temperatures, "cmap": "viridis"} if np.ptp(temperatures) > 0 else {}
+    values = [arrays[f"magnetization_{size}"][some], *arrays[f"latent_{size}"][some].T]
+    labels = ["staggered " * int(result.tables["latent"].coupling[0] < 0) + "magnetisation", "$z_1$", "$z_2$"]
+    for n, axes in enumerate(panels):
+        dots = axes.scatter(values[n], values[n + 1], s=4, linewidths=0, **colours)
+        axes.set(xlabel=labels[n], ylabel=labels[n + 1], title=f"Samples of L = {size}")
+        if colours:
+            axes.figure.colorbar(dots, ax=axes, label="temperature")
+
+
+def draw_latent(result: Result) -> Figure:
+    table = result.tables["latent"]
+    units, curves = 1 + ("z2" in table), CURVES if table.temperature.nunique() > 1 else {}
+    count = units + len(curves) + ("critical_temperature" in result.metrics)
+    rows = 1 + (count > 3)
+    figure = Figure(figsize=(5.4 * -(-count // rows), 4.2 * rows), dpi=DPI, layout="tight")
+    panels = [figure.add_subplot(rows, -(-count // rows), n + 1) for n in range(count)]
+    draw_samples(panels[:units], result)
+    for axes, (name, (label, title)) in zip(panels[units:], curves.items(), strict=False):
+        for size, own in table.groupby("size"):
+            style = size_styles(table["size"])[size]
+            axes.errorbar(own.temperature, own[name], own[f"{name}_err"], label=f"L = {size}", **style)
+        mark_critical(axes, table.coupling[0], table.temperature.min(), table.temperature.max())
+        axes.set(xlabel="temperature", ylabel=label, title=title)
+        axes.legend()
+    if "critical_temperature" in result.metrics:
+        draw_extrapolation(panels[-1], result, CRITICAL_TEMPERATURE * abs(table.coupling[0]))
+    return figure
+
+
+def draw_training(result: Result) -> Figure:
+    history, weights = result.tables["history"], result.arrays["weights"]
+    size = history["size"].max()
+    patterns = size * weights[f"w3_{size}"].T @ weights[f"w4_{size}"]
+    figure = Figure(figsize=(5.4 + 4.6 * len(patterns), 4.2), dpi=DPI, layout="tight")
+    course, *pictures = figure.subplots(1, 1 + len(patterns))
+    for side, style in size_styles(history["size"]).items():
+        own = history[history["size"] == side]
+        course.plot(own.epoch, own.loss, color=style["color"], label=f"L = {side}")
+    course.set(xlabel="epoch", ylabel="squared error of a spin", title="Training")
+    course.legend()
+    for number, (axes, pattern) in enumerate(zip(pictures, patterns, strict=True), 1):
+        reach = np.abs(pattern).max()
+        figure.colorbar(axes.imshow(pattern.reshape(size, size), cmap="RdBu_r", vmin=-reach, vmax=reach))
+        axes.set(xticks=[], yticks=[], title=f"The spins' response to $z_{number}$, L = {size}")
+    return figure

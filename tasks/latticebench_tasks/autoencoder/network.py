@@ -1,0 +1,122 @@
+"""The autoencoder: spins -> tanh layer -> latent units -> tanh layer -> spins.
+
+It has no biases, so reversing every spin reverses every unit. The squared error needs the spins only
+through products with a few vectors, which the `spin-matrix` kernel forms without unpacking them.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+
+from latticebench.arrays import checked
+from latticebench.matrix.contract import Matrix
+from latticebench.statistics.autocorrelation import Floats
+
+WIDTH = 4
+PATIENCE = 10
+PROGRESS = 1e-4  # The fall in the loss over PATIENCE epochs that still counts as learning.
+DECAY = 1e-5
+
+
+class Spins(NamedTuple):
+    """An open matrix S[samples, sites], with its rows scaled to unit length."""
+
+    matrix: Matrix
+    samples: int
+    sites: int
+
+    def project(self, vectors: Floats) -> Floats:
+        found = self.matrix.project(np.ascontiguousarray(vectors))
+        return checked(found, "project", (len(vectors), self.samples), np.float64) / self.sites**0.5
+
+    def combine(self, weights: Floats) -> Floats:
+        found = [checked(self.matrix.combine(row), "combine", (self.sites,), np.float64) for row in weights]
+        return np.array(found) / self.sites**0.5
+
+
+class Network(NamedTuple):
+    """z = w2 tanh(w1 s / L), and the reconstruction is L w4^T tanh(w3 z)."""
+
+    w1: Floats
+    w2: Floats
+    w3: Floats
+    w4: Floats
+
+    @classmethod
+    def random(cls, sites: int, latent: int, generator: np.random.Generator) -> Self:
+        shapes = (WIDTH, sites), (latent, WIDTH), (WIDTH, latent), (WIDTH, sites)
+        scales = 0.05 / sites**0.5, 0.5, 0.5, 0.05 / sites**0.5
+        return cls(*map(generator.normal, [0] * 4, scales, shapes))
+
+    def flat(self) -> Floats:
+        return np.concatenate([layer.ravel() for layer in self])
+
+    def like(self, flat: Floats) -> "Network":
+        parts = np.split(flat, np.cumsum([layer.size for layer in self[:-1]]))
+        return Network(*(part.reshape(layer.shape) for part, layer in zip(parts, self, strict=True)))
+
+    def encode(self, spins: Spins) -> Floats:
+        """[latent, sample]."""
+        return self.w2 @ np.tanh(spins.project(self.w1))
+
+    def loss(self, spins: Spins) -> tuple[float, "Network"]:
+        """The mean squared error of a spin, which is 1 for no reconstruction at all, and its gradient."""
+        before, overlaps = np.split(spins.project(np.vstack([self.w1, self.w4])), 2)
+        inner = np.tanh(before)
+        latent = self.w2 @ inner
+        outer = np.tanh(self.w3 @ latent)
+        rebuilt = self.w4 @ self.w4.T @ outer
+        loss = 1 + np.vdot(outer, rebuilt - 2 * overlaps) / spins.samples
+
+        scale = 2 / spins.samples
+        at_outer = scale * (rebuilt - overlaps) * (1 - outer**2)
+        at_latent = self.w3.T @ at_outer
+        at_inner = self.w2.T @ at_latent * (1 - inner**2)
+        last = scale * (outer @ outer.T @ self.w4 - spins.combine(outer))
+        return float(loss), Network(spins.combine(at_inner), at_latent @ inner.T, at_outer @ latent.T, last)
+
+    def aligned(self, spins: Spins) -> "Network":
+        """The same network, with latent units that are uncorrelated and in order of what they explain.
+
+        Training fixes them only up to a linear map. In this basis, each is the amplitude of a pattern of
+        spins with mean square 1, whose largest entry is positive.
+        """
+        latent = self.encode(spins)
+        variances, axes = np.linalg.eigh(latent @ latent.T / spins.samples)
+        white = (axes / np.sqrt(np.maximum(variances, 1e-12 * variances[-1]) + 1e-200)).T
+        turn, strengths, patterns = np.linalg.svd(
+            spins.combine(white @ latent) / spins.samples, full_matrices=False
+        )
+        signs = np.sign(np.take_along_axis(patterns, np.abs(patterns).argmax(axis=1)[:, None], 1))
+        change = signs * strengths[:, None] * (turn.T @ white)
+        return self._replace(w2=change @ self.w2, w3=self.w3 @ np.linalg.pinv(change))
+
+    def order(self, latent: Floats, direction: Floats) -> Floats:
+        """The overlap of each reconstruction with a pattern of unit length."""
+        return (self.w4 @ direction) @ np.tanh(self.w3 @ latent)
+
+
+def train(
+    network: Network, spins: Spins, epochs: int, advance: Callable[[float], None]
+) -> tuple[Network, list[float], bool]:
+    """By L-BFGS on all the samples at once, with the loss after each epoch and whether it levelled off."""
+    losses: list[float] = []
+
+    def level() -> bool:
+        return len(losses) > 2 * PATIENCE and losses[-PATIENCE - 1] - losses[-1] < PROGRESS
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        loss, gradient = network.like(flat).loss(spins)
+        return loss + DECAY * flat @ flat, gradient.flat() + 2 * DECAY * flat
+
+    def record(intermediate_result: OptimizeResult) -> None:
+        losses.append(float(intermediate_result.fun))
+        advance(1)
+        if level():
+            raise StopIteration
+
+    options = {"maxiter": epochs, "maxfun": 20 * epochs + 20, "gtol": 1e-12, "ftol": 1e-14}
+    found = minimize(objective, network.flat(), jac=True, method="L-BFGS-B", callback=record, options=options)
+    return network.like(found.x), losses, level() or bool(found.success)
