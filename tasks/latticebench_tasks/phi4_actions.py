@@ -39,9 +39,14 @@ def load_action(given: Any) -> "Action":
         path = Source.of(*couplings_input(given)).path
         with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             action = Action.from_arrays(archive)
-    if len(set(action.a.shape)) > 1:
-        raise InputError(f"the couplings should be of a square lattice, and not {action.a.shape}")
     return action.require_normalisable()
+
+
+def require_size(action: "Action", size: int) -> "Action":
+    if action.a.shape != (size, size):
+        sides = " x ".join(map(str, dict.fromkeys(action.a.shape)))
+        raise InputError(f"the couplings are of size {sides}, and not {size}")
+    return action
 
 
 class ActionOptions(Parameters):
@@ -58,9 +63,7 @@ class ActionOptions(Parameters):
         if given:
             raise InputError("give either --couplings, or --mass-squared and --quartic")
         action = load_action(self.couplings)
-        if size not in (None, len(action.a)):
-            raise InputError(f"the couplings are of size {len(action.a)}, and not {size}")
-        return action
+        return action if size is None else require_size(action, size)
 
 
 class TargetOptions(Parameters):

@@ -55,7 +55,8 @@ class Action:
         for name, array in given.items():
             if len(shape) != 2 or min(shape) < 3 or array.shape != ((2, *shape) if name[0] == "w" else shape):
                 raise InputError(
-                    f"{name} has the shape {array.shape}: links are [2, L, L] and sites [L, L], from L = 3"
+                    f"{name} has the shape {array.shape}: links are [2, rows, columns] and sites "
+                    "[rows, columns], with each side from 3"
                 )
         links = np.concatenate([given[name] for name in ("w", "w_diagonal") if name in given])
         return cls(links, given["a"], given["b"], given.get("r", np.zeros(shape)))

@@ -14,7 +14,7 @@ from latticebench.arrays import checked
 from latticebench.errors import ContractError
 from latticebench.ising.strategy import choose_chains
 from latticebench.phi4.action import Action
-from latticebench.phi4.contract import FieldSampler, Plan, Reals
+from latticebench.phi4.contract import Fields, FieldSampler, Plan, Reals
 from latticebench.progress import Progress
 from latticebench.statistics.autocorrelation import Floats, Memory, Split
 from latticebench.statistics.pilot import Schedule, lags_needed, run_pilot
@@ -64,7 +64,8 @@ class Chains:
             key, stream.Purpose.START, 0, np.arange(action.sites), np.arange(chains)[:, None]
         )[0]
         start = (words / 2**31 - 1) / np.sqrt(np.abs(a) + np.sqrt(b))
-        self.fields = sampler.open(start.astype(np.float32), threads)
+        self.open: Callable[[Reals], Fields] = lambda fields: sampler.open(fields, threads)
+        self.fields = self.open(start.astype(np.float32))
         self._adapt(start)
 
     def _adapt(self, fields: Floats) -> None:
@@ -76,6 +77,20 @@ class Chains:
         centres = np.where(b > 0, np.maximum(slope, 1 / curvature), 1 / curvature)
         sweeps, widths = local_moves(action.sites)
         self.plan = Plan.of(action, self.key, widths / np.sqrt(curvature), centres, sweeps)
+
+    def retarget(self, action: Action, fields: Reals) -> None:
+        """Carry on from the last of fields[chain, record] under a nearby action, with moves fitted to them."""
+        self.action, self.fields = action, self.open(np.ascontiguousarray(fields[:, -1]))
+        self._adapt(fields.reshape(-1, action.sites).astype(np.float64))
+
+    def reverse(self, fields: Reals) -> None:
+        """Carry on from fields[chain, site] or their negatives, by a heat bath.
+
+        A weak linear term on many sites ties every large cluster to the ghost, and so stops it flipping.
+        """
+        words = stream.words(self.key, stream.Purpose.FIELD_SIGN, self.move, 0, np.arange(self.chains))[0]
+        flipped = 2 * (words + 0.5) / 2**32 - 1 < np.tanh(fields @ self.action.r.ravel())
+        self.fields = self.open(np.where(flipped[:, None], -fields, fields))
 
     def adapt(self) -> None:
         for _ in range(ADAPTATIONS):

@@ -1,0 +1,1 @@
+"""The task `phi4-learn`."""
