@@ -69,10 +69,10 @@ def from_array(array: NDArray[Any], size: int | None, matlab: bool) -> NDArray[A
         table = array.reshape(-1, array.shape[2])
         if min(array.shape[1:]) > 1 and not (side_of(array.shape[2]) and looks_like_lattices(table)):
             return (np.moveaxis(array, 2, 0) if matlab else array)[..., None]
-    if matlab and array.ndim == 2 and (side := side_of(len(array))):
+    side = side_of(len(array)) if matlab and array.ndim == 2 else None
+    if side and (side == size or (not size and looks_like_lattices(array.T))):
         # MATLAB unrolls a lattice column by column.
-        if side == size or (not size and looks_like_lattices(array.T)):
-            return array.T.reshape(-1, side, side, 1).swapaxes(1, 2)
+        return array.T.reshape(-1, side, side, 1).swapaxes(1, 2)
     rows = arrange(array, [size] if size else [])
     return rows.reshape(len(rows), side_of(rows.shape[1]) or 1, -1, 1)
 

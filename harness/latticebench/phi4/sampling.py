@@ -79,7 +79,7 @@ class Chains:
         self.plan = Plan.of(action, self.key, widths / np.sqrt(curvature), centres, sweeps)
 
     def retarget(self, action: Action, fields: Reals) -> None:
-        """Carry on from the last of fields[chain, record] under a nearby action, with moves fitted to them."""
+        """Carry on from the last of fields[chain, record] under a nearby action, and fit the moves."""
         self.action, self.fields = action, self.open(np.ascontiguousarray(fields[:, -1]))
         self._adapt(fields.reshape(-1, action.sites).astype(np.float64))
 

@@ -11,7 +11,7 @@ from latticebench_tasks.style import DPI, mark_critical, size_styles
 
 CURVES = {
     "z1": (r"$\langle|z_1|\rangle$", "The latent variable"),
-    "fluctuation": ("$L^2$ var |q|, for the decoded order q", "Its fluctuations"),
+    "susceptibility": ("$L^2$ var |q| / T, for the decoded order q", "Its susceptibility"),
 }
 
 

@@ -15,8 +15,8 @@ from latticebench.matrix.contract import Matrix
 from latticebench.statistics.autocorrelation import Floats
 
 WIDTH = 4
-PATIENCE = 10
-PROGRESS = 1e-4  # The fall in the loss over PATIENCE epochs that still counts as learning.
+PATIENCE = 12  # For each latent unit. The loss rests on a saddle before it finds the second.
+PROGRESS = 1e-4  # The fall in the loss over that many epochs that still counts as learning.
 DECAY = 1e-5
 
 
@@ -105,11 +105,12 @@ def train(
     losses: list[float] = []
 
     def level() -> bool:
-        return len(losses) > 2 * PATIENCE and losses[-PATIENCE - 1] - losses[-1] < PROGRESS
+        wait = PATIENCE * len(network.w2)
+        return len(losses) > 2 * wait and losses[-wait - 1] - losses[-1] < PROGRESS
 
     def objective(flat: Floats) -> tuple[float, Floats]:
         loss, gradient = network.like(flat).loss(spins)
-        return loss + DECAY * flat @ flat, gradient.flat() + 2 * DECAY * flat
+        return loss + DECAY * float(flat @ flat), gradient.flat() + 2 * DECAY * flat
 
     def record(intermediate_result: OptimizeResult) -> None:
         losses.append(float(intermediate_result.fun))

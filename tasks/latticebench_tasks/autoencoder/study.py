@@ -78,7 +78,7 @@ def averages(found: Study) -> Iterator[dict[str, Any]]:
         series = {f"z{n + 1}": np.abs(values[own]) for n, values in enumerate(found.latent)} | {
             "order": order,
             "abs_magnetization": np.abs(found.magnetization[own]),
-            "fluctuation": block.size**2 * (order - order.mean()) ** 2,
+            "susceptibility": block.size**2 * (order - order.mean()) ** 2 / temperature,
         }
         row = {"size": block.size, "temperature": temperature, "samples": block.samples}
         window = split.memory(split.table(order)).window

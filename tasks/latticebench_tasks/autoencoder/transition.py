@@ -1,4 +1,4 @@
-"""Tc from where the learned order parameter fluctuates most, extrapolated as for `pca`."""
+"""Tc from the peak of the learned order parameter's susceptibility, extrapolated as for `pca`."""
 
 import pandas as pd
 
@@ -15,14 +15,12 @@ def transition(
     latent: pd.DataFrame, training: list[Check], seed: int, sampled: bool
 ) -> tuple[pd.DataFrame, Metric | None, list[Check]]:
     """The peaks, Tc if they allow one, and checks of which the first says why if not."""
-    curves = latent.rename(columns={"fluctuation": "p2_subspace", "fluctuation_err": "p2_subspace_err"})
+    curves = latent.rename(columns={"susceptibility": "p2_subspace", "susceptibility_err": "p2_subspace_err"})
     peaks, critical, verdict = tables.transition(curves, seed)
-    if critical is None:
-        return peaks, None, [verdict]
-    if overall(training) != Status.PASS:
+    if verdict.status != Status.UNSUPPORTED and overall(training) != Status.PASS:
         reason = "a network has not converged, or has not learned the order parameter"
         return peaks, None, [Check(verdict.name, Status.INCONCLUSIVE, reason)]
-    if not sampled:  # The coupling of other people's data is not known to be the one stated.
+    if critical is None or not sampled:  # Other people's data may not have the coupling stated.
         return peaks, critical, [verdict]
     coupling = abs(latent.coupling.iloc[0])
     exact = CRITICAL_TEMPERATURE * coupling

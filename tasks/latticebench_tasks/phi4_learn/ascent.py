@@ -79,6 +79,13 @@ def newton_step(whitened: Reals, gradient: Floats) -> Floats:
     return cg(LinearOperator((count, count), times, dtype=float), gradient, rtol=0.03, maxiter=30)[0]
 
 
+def uniform_step(deviations: Floats, places: NDArray[np.int64], gradient: Floats, change: Floats) -> float:
+    """What to add to all these couplings alike. Whitening by neighbours hides a mode of the whole lattice."""
+    total = deviations[places].sum(axis=0)
+    left, width = gradient[places].sum() - np.mean(total * (change @ deviations)), total.std()
+    return float(np.clip(left / width, -TRUST, TRUST) / width)
+
+
 class Step(NamedTuple):
     origin: Floats
     fields: Reals
@@ -191,7 +198,10 @@ class Ascent:
         newton[quartic] = np.clip(
             newton[quartic], -b / unit, (b + FIRST_QUARTIC / (means[a] * spread)) / unit
         )
-        step = Step(theta, drawn.kept, whitener.T @ newton, gradients.mean(axis=0), mismatch)
+        change = whitener.T @ newton
+        for places in [r, a] if terms.linear else [a]:
+            change[places] += share * uniform_step(deviations, places, gradients.mean(axis=0), change)
+        step = Step(theta, drawn.kept, change, gradients.mean(axis=0), mismatch)
         if self.best is None or mismatch < self.best.mismatch:
             self.best = step
         self._take(step)

@@ -17,6 +17,7 @@ from latticebench.statistics.autocorrelation import Floats
 from latticebench.statistics.weights import jackknife_error
 
 TOLERANCE = 0.02
+WELL_TOLERANCE = 0.05  # A quartic well is skewed, so even the best fit to a Gaussian peak is a little wider.
 BINS = 240
 SWEEPS = (0, 1, 10, 50)
 SHORTENING = 0.9
@@ -48,9 +49,11 @@ def mean_and_width(fields: Reals, chosen: Reals | bool = True) -> tuple[Metric, 
     return Metric(float(found[0, 0]), float(errors[0])), Metric(float(found[0, 1]), float(errors[1]))
 
 
-def check_peak(name: str, found: tuple[Metric, Metric], mean: float, width: float) -> Check:
-    """Within 2%: of the width, and for the mean of whichever is larger."""
-    misses = np.abs([found[0].value - mean, found[1].value - width]) - TOLERANCE * np.array(
+def check_peak(
+    name: str, found: tuple[Metric, Metric], mean: float, width: float, tolerance: float = TOLERANCE
+) -> Check:
+    """The tolerance is a share of the width, and for the mean of whichever is larger."""
+    misses = np.abs([found[0].value - mean, found[1].value - width]) - tolerance * np.array(
         [max(abs(mean), width), width]
     )
     doubt = 4 * np.array([metric.error for metric in found])
@@ -72,7 +75,7 @@ def check_distribution(data: Reals, noise: float, model: Reals, linear: bool) ->
     elif abs(mean) > 5 * width:
         for name, side in ("the data's peak", np.sign(mean)), ("its mirror image", -np.sign(mean)):
             found = mean_and_width(model, side * model > 0)
-            yield check_peak(f"mean and width of {name}", found, side * abs(mean), width)
+            yield check_peak(f"mean and width of {name}", found, side * abs(mean), width, WELL_TOLERANCE)
     else:
         yield check_peak(
             "mean and width, with the data's mirror image", mean_and_width(model), 0, math.hypot(mean, width)

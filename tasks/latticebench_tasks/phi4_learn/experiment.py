@@ -46,14 +46,14 @@ class Phi4Learn(Experiment):
         if params.generated in (None, "image"):
             examples = read_examples(params.data, params.size) if params.data else data.image(self.size)
             self.given = params.chosen(examples)
-            count, *shape = self.given.fields.shape
+            count, shape = len(self.given.fields), self.given.fields.shape[1:]
         else:
             if params.generated == "action" and self.truth is None:
                 self.truth = data.inhomogeneous(self.size, not params.symmetric, context.seed)
             if self.truth and params.size:
                 require_size(self.truth, params.size)
-            count, shape = params.samples or SAMPLES, self.truth.a.shape if self.truth else [self.size] * 2
-        if self.truth and self.truth.a.shape != tuple(shape):
+            count, shape = params.samples or SAMPLES, self.truth.a.shape if self.truth else (self.size,) * 2
+        if self.truth and self.truth.a.shape != shape:
             raise InputError(f"--truth has the shape {self.truth.a.shape}, and the data are {self.given}")
         if self.truth and (self.truth.links[2:].any() or (params.symmetric and self.truth.r.any())):
             raise InputError("--truth has terms that are not learned: diagonal links, or r with --symmetric")

@@ -23,11 +23,11 @@ class LearnParameters(ExampleOptions):
         default=None,
         ge=0,
         le=1e6,
-        description="The width of each value of the data. Default: 0.1 for images, which run from -1 to 1, or 0.",
+        description="The width of each value. Default: 0.1 for images, which run from -1 to 1, or else 0.",
     )
     symmetric: bool = Field(default=False, description="Leave out the linear term r.")
     truth: Couplings = file_field("FILE", "The couplings that the data are samples of, to compare with.")
-    epochs: int = Field(default=100, ge=1, le=10**6, description="At most.")
+    epochs: int = Field(default=150, ge=1, le=10**6, description="At most.")
 
     @property
     def generated(self) -> str | None:

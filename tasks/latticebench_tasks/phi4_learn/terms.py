@@ -79,7 +79,7 @@ class Terms:
         return means.ravel()
 
     def whitener(self, deviations: Floats) -> Any:
-        """A sparse W for which the terms W deviations[coupling, sample] are nearly uncorrelated, of variance 1.
+        """A sparse W for which the rows of W deviations[coupling, sample] are nearly orthonormal.
 
         Each term is regressed on a few that overlap it. None is regressed on phi^4, so a step W^T y
         changes b through b's own entry of y alone, and the bound on b is a bound on that entry.

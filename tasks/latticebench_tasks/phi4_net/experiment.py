@@ -58,7 +58,7 @@ def check_features(w: "Values", phi: "Values") -> Check:
             name, Status.UNSUPPORTED, "it needs more examples than hidden units, and far fewer than values"
         )
     share = np.square(np.linalg.qr(phi.T)[0].T @ w).sum() / np.square(w).sum()
-    detail = f"{share:.0%} of their squared weight lies in the examples' span, and {examples / values:.0%} of noise would"
+    detail = f"{share:.0%} of them lies in the examples' span, against {examples / values:.0%} of noise"
     return Check(name, Status.PASS if share > 2 * examples / values else Status.FAIL, detail)
 
 
@@ -90,7 +90,7 @@ class Phi4Net(Experiment):
         self.scale = math.sqrt(fields.var(axis=0, dtype=np.float64).mean())
         if not self.scale:
             raise InputError(
-                f"the network needs examples that differ, and has {self.examples}. For one image, use phi4-learn"
+                f"examples that differ are needed, and the data are {self.examples}: try phi4-learn"
             )
         least, usual, most = (share * self.scale for share in NOISE_SHARES)
         self.noise = params.noise or usual

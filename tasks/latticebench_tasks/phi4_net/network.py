@@ -9,22 +9,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 from numpy.typing import NDArray
 
 Values = NDArray[Any]
 
-NODES = 48
+REACH = 5  # Of the quadrature, in widths of the envelope.
 MOST_TRIES = 10_000
 NEWTON_STEPS = 40
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """Units with the density exp(field x - linear x - quadratic x^2 - quartic x^4). Fields are [batch, unit]."""
+    """Units with the density exp(field x - linear x - a x^2 - b x^4), for field[batch, unit]."""
 
     couplings: Values
-    """[(linear, quadratic, quartic), unit]."""
+    """[(linear, a, b), unit]."""
     binary: bool = False
     """Whether the units are -1 or +1, and have a linear term alone."""
 
@@ -71,7 +70,7 @@ class Layer:
         raise FloatingPointError("the network's couplings have diverged")
 
     def mean(self, field: Values) -> Values:
-        """By Gauss-Hermite quadrature over the envelope."""
+        """By the trapezoidal rule over the envelope, with nodes closer than a well is wide."""
         linear, a, b = self.couplings
         pull = field - linear
         if self.binary:
@@ -81,10 +80,10 @@ class Layer:
         if not b.any():
             return centre
         total, moment, slope = np.zeros_like(centre), np.zeros_like(centre), curvature - a
-        for node, weight in zip(*(part.tolist() for part in hermegauss(NODES)), strict=True):
-            if weight > 1e-9:
-                share = weight * np.exp(-np.minimum(excess(centre + width * node, slope, b), 60))
-                total, moment = total + share, moment + node * share
+        narrowing = np.sqrt(1 + 2 * (slope / curvature).max())
+        for node in np.linspace(-REACH, REACH, 1 + 2 * int(1.2 * REACH * narrowing)).tolist():
+            share = np.exp(-np.minimum(node**2 / 2 + excess(centre + width * node, slope, b), 70))
+            total, moment = total + share, moment + node * share
         return centre + width * moment / total
 
     def force(self, values: Values, field: Values) -> Values:

@@ -65,7 +65,7 @@ def zero_means(name: str, series: list[Floats], alarm: float) -> Check:
     """Of independent samples."""
     means = [Mean(x.mean(), x.std(ddof=1) / len(x) ** 0.5, 1.0, len(x) - 1) for x in series]
     p_value = min(1.0, len(series) * min(map(skewed_student, series, means)))
-    detail = f"the furthest of {len(series)} means is off by {max(abs(m.value) / m.error for m in means):.1f} errors"
+    detail = f"{len(series)} means are within {max(abs(m.value) / m.error for m in means):.1f} errors"
     return Check(name, Status.PASS if p_value >= alarm else Status.FAIL, detail, p_value)
 
 

@@ -105,7 +105,7 @@ def update(network: Network, phi: Values, generator: np.random.Generator) -> Net
 
 def squared_errors(network: Network, phi: Values) -> Values:
     """Of each example's reconstruction, per value."""
-    return np.mean(np.square(network.reconstruct(phi) - phi), axis=1, dtype=np.float64)
+    return np.square(network.reconstruct(phi) - phi).astype(np.float64).mean(axis=1)
 
 
 def levelled(errors: list[float]) -> bool:
