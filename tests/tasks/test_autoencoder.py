@@ -8,6 +8,7 @@ from latticebench import InputError, bits
 from latticebench.ising.model import CRITICAL_TEMPERATURE
 from latticebench_numpy.matrix import ALGEBRA
 from latticebench_tasks.autoencoder.network import Network, Spins
+from tests.emulation.loading import emulated_backend
 
 
 def run(task="autoencoder", **options):
@@ -67,9 +68,11 @@ def test_it_tracks_the_magnetisation_and_finds_tc(options):
     assert set(result.figures()) == {"latent", "training"}
 
 
-def test_backends_agree(scan):
-    one, other = (run(data=scan, training_samples=500, backend=name) for name in ("numpy", "numba"))
-    np.testing.assert_allclose(one.tables["latent"].order, other.tables["latent"].order, atol=0.005)
+def test_backends_agree(scan, register):
+    names = "numba", "numpy", register(None, emulated_backend().matrix.ALGEBRA)
+    first, *others = (run(data=scan, size=8, training_samples=200, backend=name) for name in names)
+    for other in others:
+        np.testing.assert_allclose(other.tables["latent"].order, first.tables["latent"].order, atol=0.005)
 
 
 def test_temperatures_play_no_part_in_training_and_one_well_is_enough(scan, tmp_path, cli):

@@ -16,7 +16,9 @@ from latticebench.phi4.identities import gaussian_values
 from latticebench.phi4.sampling import Chains
 from latticebench_numba.fields import SAMPLER
 from latticebench_tasks.phi4_learn.ascent import draw
+from latticebench_tasks.phi4_learn.evidence import check_distribution
 from latticebench_tasks.phi4_learn.terms import Terms, flatten, unflatten
+from tests.emulation.loading import emulated_backend
 
 
 def run(task="phi4-learn", **options):
@@ -78,6 +80,15 @@ def test_gaussian_data_give_one_peak_or_both(tmp_path, symmetric):
     for peak in [values[values < 0], -values[values > 0]][: 1 + symmetric]:
         assert peak.mean() == pytest.approx(-0.5, rel=0.02)
         assert peak.std() == pytest.approx(best_width() if symmetric else 0.05, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("mean", "width", "linear"), [(-0.515, 0.05, True), (-0.5, 0.052, True), (-0.5, 0.05, False)]
+)
+def test_a_wrong_or_missing_peak_fails(mean, width, linear):
+    generator = np.random.default_rng(0)
+    data, model = generator.normal(-0.5, 0.05, (9999, 16)), generator.normal(mean, width, (32, 200, 16))
+    assert list(check_distribution(data, 0, model, linear))[-1].status == "fail"
 
 
 def test_a_known_action_is_recovered_within_honest_errors():
@@ -149,6 +160,11 @@ def test_the_cifar_image():
 
 def test_the_reference_backend_learns_too():
     assert run(example="action", size=3, samples=2000, backend="numpy").status == "pass"
+
+
+def test_the_emulated_cuda_kernel_learns_too(register):
+    name = register(None, None, emulated_backend().fields.SAMPLER)
+    assert run(example="gaussian", size=3, samples=1000, backend=name).status == "pass"
 
 
 def test_an_unfinished_fit_says_so():

@@ -11,7 +11,9 @@ from latticebench_tasks.source import file_field
 
 class LearnParameters(ExampleOptions):
     example: Literal["image", "gaussian", "action"] | None = Field(
-        default=None, description="What to generate without --data. Default: image, or action with --truth."
+        default=None,
+        description="What to generate without --data. Default: image, or action with --truth.",
+        json_schema_extra={"metavar": "image|gaussian|action"},
     )
     samples: int | None = Field(
         default=None,

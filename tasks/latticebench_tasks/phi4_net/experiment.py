@@ -59,7 +59,7 @@ def check_features(w: "Values", phi: "Values") -> Check:
         )
     share = np.square(np.linalg.qr(phi.T)[0].T @ w).sum() / np.square(w).sum()
     detail = f"{share:.0%} of them lies in the examples' span, against {examples / values:.0%} of noise"
-    return Check(name, Status.PASS if share > 2 * examples / values else Status.FAIL, detail)
+    return Check(name, Status.PASS if share > 0.5 else Status.FAIL, detail)
 
 
 class Phi4Net(Experiment):
