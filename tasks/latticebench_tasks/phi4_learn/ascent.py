@@ -7,7 +7,7 @@ its curvature is the model's covariance of dS/dtheta, so the steps are Newton's,
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -239,11 +239,13 @@ class Ascent:
         return None
 
     def _take(self, step: Step) -> None:
-        """The step, or the largest half, quarter, ... of it that leaves the action normalisable."""
+        """The largest half, quarter, ... of the step that goes at most halfway to losing normalisability."""
         for share in [*0.5 ** np.arange(HALVINGS), 0]:
+            self.last = step.shortened(share)
+            action = self.last.action(self.terms)
             with suppress(InputError):
-                self.last = step.shortened(share)
-                self.chains.retarget(self.last.action(self.terms).require_normalisable(), step.fields)
+                replace(step.shortened(2 * share).action(self.terms), b=action.b).require_normalisable()
+                self.chains.retarget(action.require_normalisable(), step.fields)
                 return
             self.gaussian &= share > 0.2  # Gaussians have come as near as they can.
 
