@@ -19,6 +19,7 @@ def draw_field(result: Result) -> Figure:
         histograms, ("magnetization", "action"), ("magnetisation", "action"), strict=True
     ):
         axes.hist(series[name], bins=60, density=True, color=OKABE_ITO[0])
+        axes.locator_params(axis="x", nbins=5)
         axes.set(
             xlabel=f"{label} per site", ylabel="density", title=f"mean {with_error(*result.metrics[name])}"
         )
