@@ -71,8 +71,13 @@ class Ensemble:
 
     def configurations(self, rows: slice = slice(None), **point: Any) -> NDArray[Any]:
         """[samples, size, size]: int8 of -1 and +1 for spins, and float32 for fields."""
-        size, stored = self.attributes[self._find(point)]["size"], self.packed(rows, **point)
-        return bits.unpack(stored, size, size) if stored.dtype == np.uint8 else stored.reshape(-1, size, size)
+        facts, stored = self.attributes[self._find(point)], self.packed(rows, **point)
+        size, columns = facts["size"], facts.get("columns", facts["size"])
+        return (
+            bits.unpack(stored, size, size)
+            if stored.dtype == np.uint8
+            else stored.reshape(len(stored), size, columns)
+        )
 
     def _find(self, wanted: dict[str, Any]) -> int:
         def near(have: Any, want: Any) -> bool:

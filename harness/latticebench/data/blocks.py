@@ -89,6 +89,10 @@ def stored_counts(ensemble: Ensemble, point: int) -> Counts:
 def blocks_of(ensemble: Ensemble, points: Sequence[int] | None = None, first: int = 0) -> Iterator[Block]:
     for point in range(len(ensemble.attributes)) if points is None else points:
         facts = ensemble.attributes[point]
+        if "columns" in facts:
+            raise InputError(
+                f"the ensemble's lattice is {facts['size']} x {facts['columns']}, and not square"
+            )
         counts = partial(stored_counts, ensemble, point) if facts.get("coupling") else None
         positions = range(first, first := first + facts["samples"])
         part = Part(positions, partial(ensemble.read, point, "configurations"), facts["chains"], counts)

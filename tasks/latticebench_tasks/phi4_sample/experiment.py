@@ -98,6 +98,8 @@ class Phi4Sample(Experiment):
             sample = plan(params, context).run(action, partial(residuals, action), sink, most=MOST_CHECKED)
             split, (per_site, _, mean) = sample.split, sample.rows(sample.measured)
             facts = {"model": "phi4", "size": len(action.a), **(physical if params.couplings is None else {})}
+            if (columns := action.a.shape[1]) != len(action.a):
+                facts["columns"] = columns
             facts |= {
                 "samples": split.samples,
                 "chains": split.chains,
