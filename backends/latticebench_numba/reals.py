@@ -1,4 +1,4 @@
-"""Sixteen float32 in one vector, beside the words of `simd`. They take + - * with each other or a number."""
+"""16 float32 in one vector, beside the words of `simd`. They take + - * / with each other or a number."""
 
 import math
 import operator
@@ -33,6 +33,7 @@ def _define_operator(symbol: Any, instruction: str) -> None:
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
 
 
 @primitive(reals, vector)

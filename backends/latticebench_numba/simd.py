@@ -168,3 +168,41 @@ def trailing_zeros(builder: Any, value: Any) -> Any:
 @primitive(vector, vector)
 def count_ones(builder: Any, words: Any) -> Any:
     return _call(builder, f"llvm.ctpop.v{SIZE}i32", WORDS, words)
+
+
+@primitive(vector, vector, vector)
+def exceeds(builder: Any, first: Any, second: Any) -> Any:
+    """All ones where first > second, both without sign."""
+    return builder.sext(builder.icmp_unsigned(">", first, second), WORDS)
+
+
+@primitive(vector, vector, vector)
+def equal(builder: Any, first: Any, second: Any) -> Any:
+    return builder.sext(builder.icmp_unsigned("==", first, second), WORDS)
+
+
+@primitive(vector, vector, vector)
+def least(builder: Any, first: Any, second: Any) -> Any:
+    return _call(builder, f"llvm.umin.v{SIZE}i32", WORDS, first, second)
+
+
+@primitive(vector, vector, vector)
+def greatest(builder: Any, first: Any, second: Any) -> Any:
+    return _call(builder, f"llvm.umax.v{SIZE}i32", WORDS, first, second)
+
+
+@primitive(vector, types.uint16, vector, vector)
+def where(builder: Any, lanes: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the elements whose bits are set, as `nonzero` gives them."""
+    return builder.select(builder.bitcast(lanes, ir.VectorType(ir.IntType(1), SIZE)), chosen, other)
+
+
+@primitive(vector, vector, vector)
+def look_up(builder: Any, table: Any, places: Any) -> Any:
+    """table[places mod 8], in the form that LLVM turns into one permutation for each register."""
+    low, found = _pick(builder, table, table, range(8)), WORDS(None)
+    places = builder.and_(places, WORDS([7] * SIZE))
+    for lane in map(I32, range(SIZE)):
+        entry = builder.extract_element(low, builder.extract_element(places, lane))
+        found = builder.insert_element(found, entry, lane)
+    return found

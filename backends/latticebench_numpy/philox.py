@@ -42,3 +42,10 @@ class Draws:
         index = np.arange(count) * layout.width + slot
         words = stream.words(self.key, stream.Purpose.CLUSTER_SEED, self.move, group, index).astype(np.uint64)
         return words[0] * layout.rows >> 32, words[1] * layout.columns >> 32
+
+
+def site_words(
+    key: stream.Key, purpose: stream.Purpose, move: int, index: NDArray[np.int64], count: int
+) -> NDArray[np.uint32]:
+    """[*index.shape, count, 4]: the words of the groups 0 to count - 1, for each index."""
+    return np.moveaxis(stream.words(key, purpose, move, np.arange(count), index[..., None]), 0, -1)

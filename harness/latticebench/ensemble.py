@@ -15,9 +15,15 @@ from numpy.typing import NDArray
 
 from latticebench import bits
 from latticebench.errors import InputError
+from latticebench.spins import storage
+from latticebench.spins.catalogue import MODELS
 
 FORMAT = 1
-SERIES = {"ising": ("chain", "energy", "magnetization"), "phi4": ("chain", "action", "magnetization")}
+SERIES: dict[str, tuple[str, ...]] = {
+    "ising": ("chain", "energy", "magnetization"),
+    "phi4": ("chain", "action", "magnetization"),
+}
+SERIES |= {name: SERIES["ising"] + ("occupancy",) * (0 in model.spins) for name, model in MODELS.items()}
 
 
 @dataclass(eq=False)
@@ -70,8 +76,11 @@ class Ensemble:
             return arrays[name][rows]
 
     def configurations(self, rows: slice = slice(None), **point: Any) -> NDArray[Any]:
-        """[samples, size, size]: int8 of -1 and +1 for spins, and float32 for fields."""
-        size, stored = self.attributes[self._find(point)]["size"], self.packed(rows, **point)
+        """[samples, size, size]: int8 for discrete spins, and float32 for angles and fields."""
+        facts, stored = self.attributes[self._find(point)], self.packed(rows, **point)
+        size = facts["size"]
+        if facts["model"] in MODELS:
+            return storage.unpack(facts["model"], stored, size)
         return bits.unpack(stored, size, size) if stored.dtype == np.uint8 else stored.reshape(-1, size, size)
 
     def _find(self, wanted: dict[str, Any]) -> int:
@@ -86,7 +95,8 @@ class Ensemble:
         if len(matches) != 1:
             choices = {
                 name: sorted({point[name] for _, point in points if name in point})
-                for name in ("size", "temperature")
+                for name in ("size", "temperature", "crystal_field")
+                if any(name in point for _, point in points)
             }
             raise InputError(f"{len(matches)} points match {wanted}. Name one from {choices}.")
         return matches[0]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from latticebench import bits
 from latticebench.data.blocks import Block
 from latticebench.ising import kaufman
+from latticebench.spins import storage
 from latticebench.statistics.autocorrelation import Floats, Split, lagged_sums
 
 RARE = 5  # Expected appearances, up to which a configuration's repeats say something.
@@ -82,22 +83,48 @@ def expected_copies(block: Block, unlike: NDArray[np.int64]) -> Floats:
     return 2 * block.samples * np.exp(np.minimum(exponents, 0))
 
 
-def repetition(identities: NDArray[np.int64], expected: Floats, window: int) -> float:
+def repetition(identities: NDArray[np.int64], expected: NDArray[Any], window: int, rare: Any = None) -> float:
     """The further inflation from distant copies, beyond those expected."""
     places = identities * (2 * len(expected)) + np.arange(len(expected))
     ordered = np.sort(places)
     near = np.searchsorted(ordered, places + window, "right") - np.searchsorted(ordered, places - window)
-    rare = expected <= RARE
+    rare = expected <= RARE if rare is None else rare
     excess = (np.bincount(identities)[identities] - near - expected)[rare]
     return max(1.0, 1 + float(excess.sum() / near[rare].sum())) if rare.any() else 1.0
 
 
+def copies_beyond_shifts(block: Block, window: int) -> float:
+    """The inflation from copies, for discrete spins whose Boltzmann weights are not known.
+
+    A row is as likely as its shifts, so they show how often it should recur. One shift picks the rare rows
+    and another counts, lest the picking bias the count.
+    """
+    assert block.kind is not None
+    random = (
+        np.random.default_rng(0)
+        .integers(min(2**40, 2**52 // block.size**2), size=(block.size, block.size))
+        .astype(np.float64)
+    )
+    images = np.array([np.roll(random, shift, (0, 1)).ravel() for shift in [(0, 0), (1, 1), (1, -1)]])
+    sums = [
+        storage.unpack(block.kind, rows, block.size).reshape(len(rows), -1) @ images.T
+        for rows in block.chunks()
+    ]
+    own, picking, counting = np.unique(np.abs(np.concatenate(sums).T), return_inverse=True)[1].reshape(3, -1)
+    counts = np.bincount(own, minlength=3 * block.samples)
+    return repetition(own, counts[counting], window, counts[picking] <= RARE)
+
+
 def assess(block: Block, series: list[NDArray[Any]]) -> Independence:
-    """For spins, the first series is the unlike bonds."""
-    near, (same, similar) = serial(block.split, series), identify(block)
-    expected = expected_copies(block, series[0])
-    distant = max(repetition(same, expected, near.window), repetition(similar, 8 * expected, near.window))
+    """For Ising spins, the first series is the unlike bonds."""
+    near, distinct = serial(block.split, series), 0
+    if block.kind and storage.planes(block.kind):
+        distant = copies_beyond_shifts(block, near.window)
+    else:
+        (same, similar), expected = identify(block), expected_copies(block, series[0])
+        distant = max(repetition(same, expected, near.window), repetition(similar, 8 * expected, near.window))
+        distinct = int(same.max()) + 1
     if block.split.chains == 1:
         distant = max(distant, interleaved(series, near))
     inflation = min(near.inflation * distant, block.samples)
-    return Independence(inflation, near.freedom / distant, near.window, distant, int(same.max()) + 1)
+    return Independence(inflation, near.freedom / distant, near.window, distant, distinct)

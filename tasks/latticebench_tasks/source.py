@@ -3,22 +3,32 @@
 import os
 from abc import abstractmethod
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
-from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo, field_validator, model_validator
 
+from latticebench.checks import Check, Status
 from latticebench.experiment import Context, Experiment, Needs, Outcome
-from latticebench.ising import SAMPLE
 from latticebench.parameters import Scan, as_list, parse, scan_field
+from latticebench.spins.catalogue import MODELS
 from latticebench_tasks.sample.experiment import Sample
-from latticebench_tasks.sample.parameters import Coupling, SampleParameters, Size
+from latticebench_tasks.sample.parameters import (
+    FASTEST,
+    Algorithm,
+    Coupling,
+    IsingAlgorithm,
+    ModelName,
+    SampleParameters,
+    Size,
+    with_defaults,
+)
 
 if TYPE_CHECKING:
     from latticebench.data.blocks import Block
 
 LONGEST_LIST = 2000
-SHARED_WITH_DATA = {"model", "size", "temperature", "coupling"}
+SHARED_WITH_DATA = {"model", "size", "temperature", "coupling", "crystal_field", "biquadratic"}
 
 
 def is_whole(item: Any) -> bool:
@@ -75,11 +85,18 @@ def file_field(metavar: str, description: str) -> Any:
 
 
 class DataParameters(SampleParameters):
-    """The options of `sample`, or data in their place."""
+    """The options of `sample` for the Ising model, or data in their place."""
 
     scan: ClassVar[dict[str, str]]
     """The sizes and temperatures to sample if none are given."""
+    any_model: ClassVar[bool] = False
 
+    model: Literal["ising"] = Field(default="ising", description="The spin model.")
+    crystal_field: Any = Field(default=None, exclude=True)
+    biquadratic: Coupling | None = Field(default=None, exclude=True)
+    algorithm: Algorithm = Field(
+        default="auto", description=FASTEST, json_schema_extra={"metavar": "|".join(get_args(IsingAlgorithm))}
+    )
     data: Sources = file_field("FILE", "Configurations to use instead of sampling. Several may be given.")
     packed: bool = Field(default=False, description="The data are bits packed into bytes. Needs --size.")
     size: Scan[Size] | None = scan_field(None, "Sides to sample. With --data: the side, if it is in doubt.")  # type: ignore[assignment]
@@ -89,11 +106,25 @@ class DataParameters(SampleParameters):
     )
     coupling: Coupling | None = Field(default=None, description="J. Default: the ensemble's, or 1.")  # type: ignore[assignment]
 
+    @field_validator("model", "crystal_field", "biquadratic", mode="before")
+    @classmethod
+    def known_model(cls, value: Any, info: ValidationInfo) -> Any:
+        foreign = str(value) in MODELS if info.field_name == "model" else value is not None
+        if foreign and not cls.any_model:
+            raise ValueError(
+                "of the spin models, this task knows only ising. sample, pca and reweight know the others"
+            )
+        return value
+
     @model_validator(mode="before")
     @classmethod
     def default_scan(cls, given: dict[str, Any]) -> dict[str, Any]:
         stated = {name: value for name, value in given.items() if value is not None}
-        return stated if "data" in stated else {**cls.scan, "coupling": 1.0, **stated}
+        if "data" in stated:
+            return stated
+        if cls.any_model and str(stated.get("model")) in MODELS:
+            return with_defaults(stated)
+        return {"model": "ising", **cls.scan, "coupling": 1.0, **stated}
 
     @model_validator(mode="after")
     def within_limits(self) -> Self:
@@ -109,8 +140,26 @@ class DataParameters(SampleParameters):
         return parse(SampleParameters, {name: getattr(self, name) for name in SampleParameters.model_fields})
 
     def inputs(self) -> list[Any]:
-        listed = self.temperature is None or isinstance(self.temperature, list)
-        return [*(self.data or []), *([] if listed else [self.temperature])]
+        scanned = self.temperature, self.crystal_field
+        return [*(self.data or []), *(given for given in scanned if not isinstance(given, list | None))]
+
+
+class ModelDataParameters(DataParameters):
+    """The same, for a task that knows every spin model."""
+
+    any_model: ClassVar[bool] = True
+
+    model: ModelName | None = file_field(  # type: ignore[assignment]
+        "|".join(get_args(ModelName)), "Each has its own default scan. Default: the ensemble's, or ising."
+    )
+    coupling: Coupling | None = Field(default=None, description="J. Default: the ensemble's, or the model's.")
+    crystal_field: Numbers = file_field(
+        "LIST|FILE", "D, for blume-capel, in the same ways as the temperature."
+    )
+    biquadratic: Coupling | None = Field(
+        default=None, description="K, for the biquadratic model. Default: 1."
+    )
+    algorithm: Algorithm = Field(default="auto", description=FASTEST)
 
 
 class Extent(NamedTuple):
@@ -130,7 +179,7 @@ class Analysis(Experiment):
     given: list["Block"]
 
     def kernels_for(self, params: DataParameters) -> tuple[str, ...]:
-        return (*([SAMPLE] if params.data is None else []), *self.kernels)
+        return (*(Sample().kernels_for(params.sampling()) if params.data is None else []), *self.kernels)
 
     @abstractmethod
     def memory(self, params: Any, extents: list[Extent]) -> int:
@@ -147,7 +196,7 @@ class Analysis(Experiment):
 
         if params.data is None:
             scan = self._scan(params)
-            sampling, count = Sample().needs(scan, context), len(scan.temperature)
+            sampling, count = Sample().needs(scan, context), len(scan.models()) // len(scan.size)
             extents = [Extent(size**2, count, count * scan.samples) for size in scan.size]
         else:
             self.given = read_blocks(
@@ -157,6 +206,9 @@ class Analysis(Experiment):
                 params.coupling,
                 params.packed,
                 self.tests_claims,
+                params.model,
+                params.crystal_field,
+                params.biquadratic,
             )
             self.inspect(params, self.given)
             sampling, groups = Needs(), by_size(self.given)
@@ -169,7 +221,17 @@ class Analysis(Experiment):
         from latticebench.data.blocks import blocks_of
 
         if params.data is not None:
-            return self.analyse(params, self.given, context)
+            outcome = self.analyse(params, self.given, context)
+            doubts = [
+                Check(
+                    f"equilibrium, {block.point}",
+                    Status.INCONCLUSIVE,
+                    "the run that sampled it could not show it",
+                )
+                for block in self.given
+                if not all(part.equilibrated for part in block.parts)
+            ]
+            return replace(outcome, checks=doubts + outcome.checks)
         sampled = Sample().run(self._scan(params), context)
         assert sampled.ensemble is not None
         outcome = self.analyse(params, list(blocks_of(sampled.ensemble)), context)
@@ -189,5 +251,5 @@ class Analysis(Experiment):
 
 def by_size(blocks: list["Block"]) -> dict[int, list["Block"]]:
     """From the smallest size, each with its blocks from the coldest."""
-    ordered = sorted(blocks, key=lambda block: (block.size, block.temperature or 0))
+    ordered = sorted(blocks, key=lambda block: (block.size, block.temperature or 0, block.crystal_field or 0))
     return {size: [b for b in ordered if b.size == size] for size in dict.fromkeys(b.size for b in ordered)}

@@ -13,33 +13,37 @@ from numpy.typing import NDArray
 from latticebench.data.blocks import Block, Part, blocks_of
 from latticebench.data.files import Source, read_array, read_column, reading
 from latticebench.data.lattices import Lattices, interpret
-from latticebench.ensemble import Ensemble
+from latticebench.data.models import interpret_as
+from latticebench.ensemble import SERIES, Ensemble
 from latticebench.errors import InputError
+from latticebench.spins.catalogue import MODELS
 
 MAX_TEMPERATURES = 2000
-SAME_STREAM = ("model", "size", "temperature", "coupling", "action", "seed")
+SAME_STREAM = ("model", "size", "temperature", "coupling", "crystal_field", "biquadratic", "action", "seed")
+PLURALS = {"temperature": "temperatures", "crystal_field": "crystal fields"}
 
 
-def open_one(item: Any, sizes: Sequence[int], packed: bool) -> Ensemble | Lattices:
+def open_one(item: Any, sizes: Sequence[int], packed: bool, model: str | None) -> Ensemble | Lattices:
+    read = partial(interpret_as, model) if model in MODELS else interpret
     if isinstance(item, Ensemble):
         return item
     if not isinstance(item, str | os.PathLike):
         with reading("the array"):
-            return interpret(np.asarray(item), sizes, packed)
+            return read(np.asarray(item), sizes, packed)
     source = Source.of(item)
     if source.is_ensemble():
         return Ensemble.open(source.path)
     array = read_array(source)
     with reading(source.path):
-        return interpret(array, sizes, packed)
+        return read(array, sizes, packed)
 
 
-def row_temperatures(files: list[Lattices], given: Any) -> list[NDArray[np.float64]]:
-    """For each file, the temperature of each row."""
+def row_values(files: list[Lattices], values: NDArray[np.float64], name: str) -> list[NDArray[np.float64]]:
+    """For each file, the temperature or crystal field of each row."""
     counts = [len(file.rows) for file in files]
-    values, total = read_column(given, "temperatures"), sum(counts)
+    total = sum(counts)
     hint = " first: is it a header?" * bool(len(values) > 1 and values[0] == 0)
-    if not ((values >= 1e-30) & (values <= 1e30)).all():
+    if name == "temperature" and not ((values >= 1e-30) & (values <= 1e30)).all():
         raise InputError(f"temperatures should be above 0, and {values.min():g} is given{hint}")
     if len(values) == len(files):
         return [np.full(count, value) for count, value in zip(counts, values, strict=True)]
@@ -48,7 +52,9 @@ def row_temperatures(files: list[Lattices], given: Any) -> list[NDArray[np.float
         return [values.repeat(count // len(values)) for count in counts]
     if one_scan or total % len(values) or any(count % (total // len(values)) for count in counts):
         rows = " + ".join(map(str, counts))
-        raise InputError(f"{len(values)} temperatures do not divide the data's {rows} rows into equal blocks")
+        raise InputError(
+            f"{len(values)} {PLURALS[name]} do not divide the data's {rows} rows into equal blocks"
+        )
     return np.split(values.repeat(total // len(values)), np.cumsum(counts)[:-1])
 
 
@@ -57,27 +63,44 @@ def take(rows: NDArray[Any], chosen: NDArray[np.int64], part: slice) -> NDArray[
     return rows[wanted[0] : wanted[-1] + 1] if wanted[-1] - wanted[0] < len(wanted) else rows[wanted]
 
 
-def from_lattices(files: list[Lattices], temperature: Any) -> Iterator[Block]:
-    known = [None] * len(files) if temperature is None else row_temperatures(files, temperature)
-    first = 0
-    for file, temperatures in zip(files, known, strict=True):
-        distinct = [None] if temperatures is None else list(dict.fromkeys(temperatures.tolist()))
+def from_lattices(files: list[Lattices], scanned: dict[str, Any]) -> Iterator[Block]:
+    """`scanned` has what was given for the temperature and the crystal field."""
+    columns = {
+        name: read_column(given, PLURALS[name]) for name, given in scanned.items() if given is not None
+    }
+    lengths = {len(values) for values in columns.values() if len(values) > 1}
+    whole = {len(files), sum(len(file.rows) for file in files)}
+    if all(len(columns.get(name, ())) > 1 for name in PLURALS) and not lengths <= whole:
+        raise InputError(
+            "with several temperatures and crystal fields, give both for each file or for each row"
+        )
+    known, first = [row_values(files, values, name) for name, values in columns.items()], 0
+    for file, *values in zip(files, *known, strict=True):
+        distinct = list(dict.fromkeys(zip(*(column.tolist() for column in values), strict=True))) or [()]
         if len(distinct) > MAX_TEMPERATURES:
-            raise InputError(
-                f"the rows have {len(distinct):,} temperatures, and the limit is {MAX_TEMPERATURES:,}"
-            )
-        for value in distinct:
-            chosen = np.arange(len(file.rows)) if value is None else np.flatnonzero(temperatures == value)
+            what = " and ".join(PLURALS[name] for name in columns)
+            raise InputError(f"the rows have {len(distinct):,} {what}, and the limit is {MAX_TEMPERATURES:,}")
+        for point in distinct:
+            matches = np.ones(len(file.rows), bool)
+            for column, value in zip(values, point, strict=True):
+                matches &= column == value
+            chosen, facts = np.flatnonzero(matches), dict(zip(columns, point, strict=True))
+            part = Part(first + chosen, partial(take, file.rows, chosen))
             yield Block(
-                file.size, value, 1.0, file.spins, (Part(first + chosen, partial(take, file.rows, chosen)),)
+                file.size,
+                facts.get("temperature"),
+                1.0,
+                file.spins,
+                (part,),
+                crystal_field=facts.get("crystal_field"),
             )
         first += len(file.rows)
 
 
 def from_ensembles(
-    ensembles: list[Ensemble], sizes: Sequence[int], temperature: Any, claims: bool
+    ensembles: list[Ensemble], sizes: Sequence[int], scanned: dict[str, Any], claims: bool
 ) -> list[Block]:
-    """The points with these sizes and temperatures. As a claim, a lone point may be given another."""
+    """The points with these sizes and values. As a claim, a lone point may be given another temperature."""
     points = [
         (e, p)
         for e in ensembles
@@ -86,18 +109,19 @@ def from_ensembles(
     ]
     if missing := set(sizes) - {e.attributes[p]["size"] for e, p in points}:
         raise InputError(f"the ensemble has no size {min(missing)}")
-    wanted = [] if temperature is None else read_column(temperature, "temperatures").tolist()
-    relabel = claims and len(points) == len(wanted) == 1
-    if wanted and not relabel:
-        near = np.array(
-            [
-                [math.isclose(e.attributes[p].get("temperature", math.nan), t) for t in wanted]
-                for e, p in points
-            ]
-        )
-        if not near.any(axis=0).all():
-            raise InputError(f"the ensemble has no temperature {wanted[near.any(axis=0).argmin()]:g}")
-        points = [point for point, matches in zip(points, near, strict=True) if matches.any()]
+    relabel = {}
+    for name, given in scanned.items():
+        wanted = [] if given is None else read_column(given, PLURALS[name]).tolist()
+        if claims and len(points) == len(wanted) == 1:
+            relabel[name] = wanted[0]
+        elif wanted:
+            near = np.array(
+                [[math.isclose(e.attributes[p].get(name, math.nan), t) for t in wanted] for e, p in points]
+            )
+            if not near.any(axis=0).all():
+                absent = wanted[near.any(axis=0).argmin()]
+                raise InputError(f"the ensemble has no {name.replace('_', ' ')} {absent:g}")
+            points = [point for point, matches in zip(points, near, strict=True) if matches.any()]
     # Runs of one point with one seed share their random numbers, so only the longest counts.
     longest: dict[tuple[Any, ...], tuple[Ensemble, int]] = {}
     for ensemble, point in points:
@@ -108,9 +132,23 @@ def from_ensembles(
     blocks, first = [], 0
     for ensemble, point in longest.values():
         (block,) = blocks_of(ensemble, [point], first)
-        blocks.append(replace(block, temperature=wanted[0]) if relabel else block)
+        blocks.append(replace(block, **relabel))
         first += block.samples
     return blocks
+
+
+def model_of(ensembles: list[Ensemble], wanted: str | None) -> str | None:
+    """The model of the catalogue that the data are of, if they are."""
+    found = {facts["model"] for ensemble in ensembles for facts in ensemble.attributes}
+    if unknown := found - SERIES.keys():
+        raise InputError(f"the ensemble is of the model {min(map(str, unknown))!r}, which this release lacks")
+    if len(found) > 1 and found & MODELS.keys():
+        raise InputError(f"the ensembles are of different models: {' and '.join(sorted(found))}")
+    own = min(found, default=wanted)
+    if wanted not in (None, own) and {own, wanted} & MODELS.keys():
+        hint = " pca and reweight can read it, with no --model." * (own != "phi4")
+        raise InputError(f"the ensemble is of the {own} model, and this run is for {wanted}.{hint}")
+    return own if own in MODELS else None
 
 
 def read_blocks(
@@ -120,30 +158,51 @@ def read_blocks(
     coupling: float | None = None,
     packed: bool = False,
     claims: bool = False,
+    model: str | None = "ising",
+    crystal_field: Any = None,
+    biquadratic: float | None = None,
 ) -> list[Block]:
-    """Samples of one size, temperature and coupling come together, in the order given.
+    """Samples of one size and one set of parameters come together, in the order given.
 
     With `claims`, the temperature and coupling are to be tested, and may contradict an ensemble's own.
+    With no `model`, an ensemble may be of any.
     """
     if packed and len(sizes) != 1:
         raise InputError("--packed needs one --size")
     places = [Source.of(item) for item in data if isinstance(item, str | os.PathLike)]
     if len({(place.path.resolve(), place.member) for place in places}) < len(places):
         raise InputError("the same file is given twice, and would be counted twice")
-    opened = [open_one(item, sizes, packed) for item in data]
+    opened = [open_one(item, sizes, packed, model) for item in data]
     ensembles = [item for item in opened if isinstance(item, Ensemble)]
     files = [item for item in opened if isinstance(item, Lattices)]
     if ensembles and files:
         raise InputError("latticebench's own ensembles and other data cannot be given together")
+    kind, scanned = model_of(ensembles, model), {"temperature": temperature, "crystal_field": crystal_field}
+    defaults = MODELS[kind].defaults if kind else {"coupling": 1.0}
+    for name, given in ("crystal_field", crystal_field), ("biquadratic", biquadratic):
+        if given is not None and name not in defaults:
+            hint = "" if ensembles or kind else ": is --model missing?"
+            raise InputError(f"--{name.replace('_', '-')} has no meaning for these data{hint}")
+    fixed: dict[str, Any] = {
+        n: v for n, v in [("coupling", coupling), ("biquadratic", biquadratic)] if v is not None
+    }
+    if files:
+        fixed = {name: value for name, value in defaults.items() if name not in scanned} | fixed
     merged: dict[tuple[Any, ...], Block] = {}
     for block in (
-        from_ensembles(ensembles, sizes, temperature, claims)
-        if ensembles
-        else from_lattices(files, temperature)
+        from_ensembles(ensembles, sizes, scanned, claims) if ensembles else from_lattices(files, scanned)
     ):
-        if ensembles and not claims and coupling not in (None, block.coupling):
-            raise InputError(f"the ensemble was sampled with the coupling {block.coupling:g}")
-        block = block if coupling is None else replace(block, coupling=coupling)
-        key = block.size, block.temperature, block.coupling, block.spins
+        for name, value in fixed.items():
+            if ensembles and not claims and value != getattr(block, name):
+                raise InputError(f"the ensemble was sampled with the {name} {getattr(block, name):g}")
+        block = replace(block, kind=kind, **fixed)
+        key = (
+            block.size,
+            block.temperature,
+            block.coupling,
+            block.spins,
+            block.crystal_field,
+            block.biquadratic,
+        )
         merged[key] = replace(block, parts=merged[key].parts + block.parts) if key in merged else block
     return list(merged.values())

@@ -41,7 +41,7 @@ def forgetting_lag(series: NDArray[Any], most: int) -> float:
     """The lag, interpolated, at which the autocorrelation falls to FORGOTTEN. Infinite if past `most`."""
     deviations: Floats = series - series.mean()
     sums = lagged_sums(deviations, most + 1)
-    if not sums[0]:
+    if not np.ptp(series):
         return 0.0
     correlation = sums / sums[0] * series.shape[1] / (series.shape[1] - np.arange(most + 1))
     if not (low := np.flatnonzero(correlation <= FORGOTTEN)).size:

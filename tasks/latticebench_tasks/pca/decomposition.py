@@ -1,5 +1,6 @@
 """Exact principal components, in passes over data that need not fit in memory."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,42 +11,46 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from latticebench import InputError, bits
-from latticebench.arrays import checked
 from latticebench.data.blocks import Block
 from latticebench.matrix.contract import Algebra
+from latticebench.spins import storage
 from latticebench.statistics.autocorrelation import Floats
+from latticebench_tasks.pca.matrices import Bits, RealMatrix, ThreeStates, occupancy
 from latticebench_tasks.pca.parameters import CHUNK_BYTES, GRAM_SITES, KEPT_BYTES
 
 DIRECT_SITES = 400
 
 
-@dataclass(frozen=True)
-class RealMatrix:
-    values: Floats
-
-    def gram(self) -> Floats:
-        return self.values.T @ self.values
-
-    def project(self, vectors: Floats) -> Floats:
-        return vectors @ self.values.T
-
-    def combine(self, weights: Floats) -> Floats:
-        return weights @ self.values
-
-
 class Data:
-    """The blocks of one size as one matrix S[samples, sites], a chunk of rows at a time."""
+    """The blocks of one size as one matrix S[samples, sites], a chunk of rows at a time.
 
-    def __init__(self, blocks: list[Block], algebra: Algebra, threads: int) -> None:
-        self.blocks, self.algebra, self.threads = blocks, algebra, threads
-        self.spins, self.sites = blocks[0].spins, blocks[0].size ** 2
-        self.samples = sum(block.samples for block in blocks)
-        self.row_bytes = bits.packed_size(self.sites) if self.spins else 8 * self.sites
+    An angle counts as two sites, its cosine and its sine.
+    """
+
+    def __init__(self, blocks: list[Block], algebra: Algebra, threads: int, squared: bool = False) -> None:
+        first, self.blocks, self.squared = blocks[0], blocks, squared
+        self.planes = storage.planes(first.kind) if first.kind else int(first.spins)
+        self.angles = bool(first.kind) and not self.planes
+        self.shape = (2,) * self.angles + (first.size, first.size)
+        self.sites, self.samples = math.prod(self.shape), sum(block.samples for block in blocks)
+        self.opener = lambda packed: algebra.open(packed, self.sites, threads)
+        self.row_bytes = self.planes * bits.packed_size(self.sites) or 8 * self.sites
         # Real values are measured from one of their rows, so that a large offset costs no digits.
-        self.origin = np.zeros(self.sites) if self.spins else next(blocks[0].chunks(1))[0].astype(np.float64)
+        self.origin = np.zeros(self.sites) if self.planes else self._values(next(first.chunks(1)))[0]
         self.kept: list[tuple[slice, Any]] = []
         if self.sites > GRAM_SITES and self.samples * self.row_bytes <= KEPT_BYTES:
             self.kept = list(self._open())
+
+    def _values(self, rows: NDArray[Any]) -> Floats:
+        values = (storage.vectors(rows) if self.angles else rows).reshape(len(rows), -1).astype(np.float64)
+        return np.square(values, out=values) if self.squared else values
+
+    def _matrix(self, rows: NDArray[Any]) -> Any:
+        if not self.planes:
+            values = self._values(rows)
+            return RealMatrix(np.subtract(values, self.origin, out=values))
+        kind = Bits if self.planes == 1 else occupancy if self.squared else ThreeStates
+        return kind(rows, self.sites, self.opener)
 
     def __iter__(self) -> Iterator[tuple[slice, Any]]:
         return iter(self.kept) if self.kept else self._open()
@@ -53,28 +58,15 @@ class Data:
     def _open(self) -> Iterator[tuple[slice, Any]]:
         wanted, first, last = max(1, CHUNK_BYTES // self.row_bytes), 0, 0
         pieces: list[NDArray[Any]] = []
-        for piece in (piece for block in self.blocks for piece in block.chunks(wanted * self.sites)):
+        for piece in (piece for block in self.blocks for piece in block.chunks(wanted * block.size**2)):
             pieces.append(piece)
             last += len(piece)
             if 2 * (last - first) >= wanted or last == self.samples:
-                rows = np.concatenate(pieces) if len(pieces) > 1 else piece
-                opened = (
-                    self.algebra.open(rows, self.sites, self.threads)
-                    if self.spins
-                    else RealMatrix(rows - self.origin)
-                )
-                yield slice(first, last), opened
+                yield slice(first, last), self._matrix(np.concatenate(pieces) if len(pieces) > 1 else piece)
                 pieces, first = [], last
 
     def project(self, vectors: Floats) -> Iterator[tuple[slice, Any, Floats]]:
-        for rows, matrix in self:
-            yield (
-                rows,
-                matrix,
-                checked(
-                    matrix.project(vectors), "project", (len(vectors), rows.stop - rows.start), np.float64
-                ),
-            )
+        return ((rows, matrix, matrix.project(vectors)) for rows, matrix in self)
 
 
 @dataclass(frozen=True)
@@ -94,10 +86,10 @@ def decompose(data: Data, count: int) -> Components:
     samples, sites = data.samples, data.sites
     sums, squares, gram = np.zeros(sites), 0.0, np.zeros((sites, sites) if sites <= GRAM_SITES else 0)
     for rows, matrix in data:
-        sums += checked(matrix.combine(np.ones(rows.stop - rows.start)), "combine", (sites,), np.float64)
-        squares += (rows.stop - rows.start) * sites if data.spins else np.vdot(matrix.values, matrix.values)
+        sums += matrix.combine(np.ones(rows.stop - rows.start))
+        squares += matrix.squares()
         if gram.size:
-            gram += checked(matrix.gram(), "gram", gram.shape, np.int32 if data.spins else np.float64)
+            gram += matrix.gram()
     mean = sums / samples
     if not (scatter := squares - sums @ mean) > 1e-12 * squares:
         raise InputError(

@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 from latticebench import Result
 from latticebench.ising.model import CRITICAL_TEMPERATURE
 from latticebench.notation import with_error
-from latticebench_tasks.style import CRITICAL_LINE, DPI, mark_critical, size_styles
+from latticebench_tasks.pca.blume_capel import FIRST_ORDER, known_transition
+from latticebench_tasks.sample.parameters import scanned
+from latticebench_tasks.style import AXES, CRITICAL_LINE, DPI, curves, size_styles, title
 
 IMAGES = 6
 SIZES_PICTURED = 6
@@ -31,21 +33,28 @@ def draw_spectrum(spectrum: pd.DataFrame) -> Figure:
 
 def draw_weights(spectrum: pd.DataFrame, arrays: dict[str, Any]) -> Figure:
     sizes, count = sorted(set(spectrum["size"]))[-SIZES_PICTURED:], min(IMAGES, spectrum.component.max())
-    figure = Figure(figsize=(1.7 * count + 1.6, 1.7 * len(sizes) + 0.8), dpi=DPI, layout="constrained")
-    grid = figure.subplots(len(sizes), count, squeeze=False)
-    reach = max(size * np.abs(arrays[f"weights_{size}"][:count]).max() for size in sizes)
-    for row, size in zip(grid, sizes, strict=True):
-        for axes, weights in zip(row, arrays[f"weights_{size}"], strict=False):
-            image = axes.imshow(size * weights, cmap="RdBu_r", vmin=-reach, vmax=reach)
-        row[0].set_ylabel(f"L = {size}")
+    images = {f"L = {size}": size * arrays[f"weights_{size}"][:count] for size in sizes}
+    if arrays[f"weights_{sizes[0]}"].ndim == 4:
+        images = {
+            f"{label}, {part}": both[:, n]
+            for label, both in images.items()
+            for n, part in enumerate(["cos", "sin"])
+        }
+    figure = Figure(figsize=(1.7 * count + 1.6, 1.7 * len(images) + 0.8), dpi=DPI, layout="constrained")
+    grid = figure.subplots(len(images), count, squeeze=False)
+    reach = max(np.abs(own).max() for own in images.values())
+    for row, (label, own) in zip(grid, images.items(), strict=True):
+        for axes, weights in zip(row, own, strict=False):
+            image = axes.imshow(weights, cmap="RdBu_r", vmin=-reach, vmax=reach)
+        row[0].set_ylabel(label)
     for number, axes in enumerate(grid.flat):
         axes.set(xticks=[], yticks=[], title=f"component {number + 1}" if number < count else "")
     figure.colorbar(image, ax=grid, label="weight x L", shrink=0.8)
     return figure
 
 
-def draw_samples(axes: Axes, size: int, arrays: dict[str, Any]) -> None:
-    projections, temperatures = arrays[f"projections_{size}"], arrays[f"temperature_{size}"]
+def draw_samples(axes: Axes, size: int, arrays: dict[str, Any], axis: str) -> None:
+    projections, temperatures = arrays[f"projections_{size}"], arrays[f"{axis}_{size}"]
     some = np.random.default_rng(0).permutation(len(projections))[:POINTS]
     two = projections.shape[1] > 1
     colours: dict[str, Any] = {"c": temperatures[some], "cmap": "viridis"} if np.ptp(temperatures) > 0 else {}
@@ -54,7 +63,7 @@ def draw_samples(axes: Axes, size: int, arrays: dict[str, Any]) -> None:
     )
     axes.set(xlabel="$p_1$", ylabel="$p_2$" if two else "sample", title=f"Samples of L = {size}")
     if colours:
-        axes.figure.colorbar(dots, ax=axes, label="temperature")
+        axes.figure.colorbar(dots, ax=axes, label=AXES[axis])
 
 
 def draw_extrapolation(axes: Axes, result: Result, exact: float) -> None:
@@ -81,26 +90,39 @@ def draw_extrapolation(axes: Axes, result: Result, exact: float) -> None:
 
 def draw_transition(result: Result) -> Figure:
     table = result.tables["projections"]
+    axis, model = scanned(table), table.model[0] if "model" in table else None
     titles = {
-        "p1": r"$\langle|p_1|\rangle$ / L",
-        "p2_subspace": r"$\langle|p_2|\rangle$ / L, over components 2 to 5",
+        "p1": ("First component", r"$\langle|p_1|\rangle$ / L"),
+        "p2_subspace": ("Second component", r"$\langle|p_2|\rangle$ / L, over components 2 to 5"),
     }
-    curves = {
-        name: title for name, title in titles.items() if name in table and table.temperature.nunique() > 1
-    }
-    count = 1 + len(curves) + ("critical_temperature" in result.metrics)
+    if "p_pair" in table:
+        titles = {"p_pair": ("First two components", r"$\langle(p_1^2 + p_2^2)^{1/2}\rangle$ / L")}
+    if (
+        model == "blume-capel"
+        and table["size"].nunique() > 1
+        and not (table.temperature <= FIRST_ORDER * table.coupling.abs()).all()
+    ):
+        titles["p2_over_p1"] = "Their ratio", r"$\langle|p_2|\rangle / \langle|p_1|\rangle$"
+    shown = [name for name in titles if name in table and table[axis].nunique() > 1]
+    known = None if model else CRITICAL_TEMPERATURE * abs(table.coupling[0])
+    if axis == "crystal_field" and (found := known_transition(table)):
+        known = found[0]
+    count = 1 + len(shown) + (bool(result.metrics) and "peaks" in result.tables)
     rows, columns = (2, 2) if count == 4 else (1, count)
     figure = Figure(figsize=(5.4 * columns, 4.2 * rows), dpi=DPI, layout="tight")
     panels = iter(figure.subplots(rows, columns, squeeze=False).flat)
-    draw_samples(next(panels), table["size"].max(), result.arrays["components"])
-    for (name, label), title in zip(curves.items(), ["First component", "Second component"], strict=False):
-        axes = next(panels)
-        for size, style in size_styles(table["size"]).items():
-            own = table[table["size"] == size]
-            axes.errorbar(own.temperature, own[name], own[f"{name}_err"], label=f"L = {size}", **style)
-        mark_critical(axes, table.coupling[0], table.temperature.min(), table.temperature.max())
-        axes.set(xlabel="temperature", ylabel=label, title=title)
+    draw_samples(next(panels), table["size"].max(), result.arrays["components"], axis)
+    for name, axes in zip(shown, panels, strict=False):
+        for label, style, own in curves(table, axis):
+            axes.errorbar(own[axis], own[name], own[f"{name}_err"], label=label, **style)
+        if known is not None and table[axis].min() < known < table[axis].max():
+            axes.axvline(known, **CRITICAL_LINE, label=model and f"known: {known:g}")
+        axes.set(xlabel=AXES[axis], title=titles[name][0], ylabel=titles[name][1])
+        axes.locator_params(axis="x", nbins=7)
         axes.legend()
     for axes in panels:
-        draw_extrapolation(axes, result, CRITICAL_TEMPERATURE * abs(table.coupling[0]))
+        draw_extrapolation(axes, result, known or 0)
+    if model:
+        place = "".join(f": transition at {with_error(*metric)}" for metric in result.metrics.values())
+        figure.suptitle(title(model, table, axis) + ", spins squared" * result.params["squared"] + place)
     return figure

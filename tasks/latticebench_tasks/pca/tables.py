@@ -16,6 +16,7 @@ from latticebench_tasks.pca.decomposition import Components
 SUBSPACE = slice(1, 5)
 MEAN_COSINE = 4 / (3 * math.pi)  # Of the angle between a fixed and a random direction in four dimensions.
 AVERAGED = 10
+PAIRED = ("triangular", "xy")  # Their first two components are degenerate.
 LOOSEST = 0.05  # The largest error of Tc, over Tc, that is worth reporting.
 
 
@@ -34,8 +35,18 @@ def averages(blocks: list[Block], found: Components, count: int) -> Iterator[dic
         if len(own) >= SUBSPACE.stop:
             # Components 2 to 5 are degenerate. This is |p2| averaged over every direction among them.
             series["p2_subspace"] = MEAN_COSINE * np.linalg.norm(own[SUBSPACE], axis=0)
+        if block.kind in PAIRED and len(own) > 1:
+            series["p_pair"] = np.hypot(own[0], own[1])
+        elif block.kind and "p2_subspace" in series and (order := series["p1"].mean()):
+            ratio = series["p2_subspace"].mean() / order
+            series["p2_over_p1"] = ratio + (series["p2_subspace"] - ratio * series["p1"]) / order
         temperature = math.nan if block.temperature is None else block.temperature
         row = {"size": block.size, "temperature": temperature, "samples": block.samples}
+        row |= {
+            name: value
+            for name in ("crystal_field", "biquadratic")
+            if (value := getattr(block, name)) is not None
+        }
         for name, values in series.items():
             row[name], row[f"{name}_err"], *_ = split.mean(
                 table := split.table(values), split.memory(table).window

@@ -2,55 +2,61 @@
 
 Ferrenberg and Swendsen, Phys. Rev. Lett. 63, 1195 (1989). With one bin for each energy it is the same
 estimator as MBAR, and with one source it is single-histogram reweighting.
+
+A sample's weight is exp(-beta x energy), where beta falls as the parameter that is varied rises. For the
+temperature those are the usual ones. For the crystal field they are -D / T and minus the occupied sites.
 """
 
 import math
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import root
 
 from latticebench.data.blocks import Block
-from latticebench.ising.model import Ising
-from latticebench.ising.observables import from_sums, powers, smallest_event
 from latticebench.statistics import weights
 from latticebench.statistics.autocorrelation import Floats
 from latticebench_tasks.independence import assess
 
 SAMPLES_IN_COMMON = 10
-EXCITATION = 4  # The bonds of one spin.
 VALUES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
 class Source:
-    model: Ising
-    unlike: NDArray[np.int64]
-    up: NDArray[np.int64]
+    model: Any
+    value: float
+    """Of the parameter that is varied."""
+    energies: Floats
+    series: Any
+    """Whatever its kind of `Histograms` takes its moments from."""
     tau: float
     blocks: int
     distant: float
     """The factor of `tau` that comes from rows too far apart for the jackknife's blocks to see."""
 
-    @classmethod
-    def of(cls, block: Block) -> Self:
-        model, split, (unlike, up) = block.model, block.split, block.counts()
-        series = [unlike, np.abs(2 * up - model.sites)]
-        if all(part.counts for part in block.parts):  # Our own rows are in order, and never copies.
-            tau, distant = split.slowest(map(split.table, series)).tau, 1.0
-        else:
-            found = assess(block, series)
-            tau, distant = found.tau, found.distant
-        return cls(model, unlike, up, tau * distant, weights.independent_blocks(split, tau), distant)
-
     def extreme(self, sign: int) -> float:
         """The most of sign x energy that several independent samples reach."""
         rank = math.ceil(2 * self.tau * SAMPLES_IN_COMMON)
-        energies = self.unlike * (sign * self.model.coupling)
-        return np.partition(energies, -rank)[-rank] if rank <= len(energies) else -math.inf
+        return np.partition(sign * self.energies, -rank)[-rank] if rank <= len(self.energies) else -math.inf
+
+
+def correlation(block: Block, series: list[NDArray[Any]]) -> tuple[float, int, float]:
+    """The last three fields of a `Source`."""
+    split = block.split
+    if all(
+        part.counts or part.series for part in block.parts
+    ):  # Our own rows are in order, and never copies.
+        tau, distant = split.slowest(map(split.table, series)).tau, 1.0
+    else:
+        found = assess(block, series)
+        tau, distant = found.tau, found.distant
+    return tau * distant, weights.independent_blocks(split, tau), distant
 
 
 def overlapping_runs(sources: list[Source]) -> list[list[Source]]:
@@ -79,52 +85,61 @@ def normalise(exponents: Floats) -> tuple[Floats, Floats]:
     return shares / total, top + np.log(total)
 
 
-class Histograms:
+class Histograms(ABC):
     """Sources that overlap, joined into one estimate of the density of states."""
 
+    axis = "temperature"
+    """The parameter that is varied."""
+    energies: Floats
+    """Of each level, counted from `offset`."""
+    offset: float
+
+    @abstractmethod
+    def _place(self, sources: list[Source]) -> NDArray[np.int64]:
+        """Set the levels, with one unseen beyond each end, and give each sample's place among them."""
+
+    @abstractmethod
+    def _moments(self, source: Source) -> Sequence[Floats]:
+        """What to sum over the samples of each level. The first is ones."""
+
+    def _terms(self, sums: Floats) -> Floats:
+        """What to weight and sum over the levels, from those sums."""
+        return sums
+
+    @abstractmethod
+    def _observables(self, sums: Floats, targets: Floats) -> dict[str, Floats]:
+        """From the weighted sums[term, 1 + block, target]."""
+
+    @abstractmethod
+    def _least_errors(self, sums: Floats, targets: Floats, heaviest: Floats) -> dict[str, Floats]:
+        """Where almost nothing fluctuates, one excitation more or less is the error."""
+
+    def beta(self, values: Floats) -> Floats:
+        return 1 / values
+
     def __init__(self, sources: list[Source]) -> None:
-        self.model = model = sources[0].model
+        self.model, self.first = sources[0].model, sources[0].value
         self.blocks = min(source.blocks for source in sources)
         self.inflation = 2 * max(source.tau for source in sources)
         self.widening = math.sqrt(max(source.distant for source in sources))
-        self.betas = np.array([1 / source.model.temperature for source in sources])
-        levels, level_of = self._levels(sources)
-        self.origin = float(levels[len(levels) // 2])
-        self.unlike = levels - self.origin
-        self.energies = 2 * model.coupling * self.unlike
+        self.betas = self.beta(np.array([source.value for source in sources]))
+        level_of, levels = self._place(sources), len(self.energies)
 
-        # For each block and level: the samples, and their sums of |m|, m^2 and m^4.
-        sums, sizes = np.zeros((4, self.blocks * len(levels))), np.zeros((self.blocks, len(sources)))
-        self.inflated, first = np.zeros(len(levels)), 0
+        sums: Any = None  # Of each moment, for each block and level.
+        sizes = np.zeros((self.blocks, len(sources)))
+        self.inflated, first = np.zeros(levels), 0
         for k, source in enumerate(sources):
-            level = level_of[first : (first := first + len(source.up))]
-            block = weights.block_numbers(len(level), self.blocks)
-            cell, (ones, _, _, *magnetic) = (
-                block * len(levels) + level,
-                powers(model, source.unlike, source.up),
-            )
-            for total, values in zip(sums, [ones, *magnetic], strict=True):
+            level = level_of[first : (first := first + len(source.energies))]
+            block, moments = weights.block_numbers(len(level), self.blocks), self._moments(source)
+            sums, cell = sums if k else np.zeros((len(moments), self.blocks * levels)), block * levels + level
+            for total, values in zip(sums, moments, strict=True):
                 np.add.at(total, cell, values)
             sizes[:, k] = np.bincount(block, minlength=self.blocks)
-            self.inflated += 2 * source.tau * np.bincount(level, minlength=len(levels))
-        self.sums = weights.leave_one_out(sums.reshape(4, self.blocks, -1).swapaxes(0, 1))
-        means = np.array([2 * model.coupling * (source.unlike.mean() - self.origin) for source in sources])
-        self._solve(weights.leave_one_out(sizes), means)
-
-    def _levels(self, sources: list[Source]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The values of U seen, with one unseen beyond each end, and each sample's place among them."""
-        highest = 2 * self.model.sites - 2 * self.model.rows * (self.model.rows % 2)
-        unlike, ends = np.concatenate([source.unlike for source in sources]), (sources[0], sources[-1])
-        low = max(min(unlike.min() - EXCITATION, *(-int(weights.unseen(-end.unlike)) for end in ends)), 0)
-        high = min(
-            max(unlike.max() + EXCITATION, *(int(weights.unseen(end.unlike)) for end in ends)), highest
+            self.inflated += 2 * source.tau * np.bincount(level, minlength=levels)
+        self.sums = weights.leave_one_out(sums.reshape(-1, self.blocks, levels).swapaxes(0, 1))
+        self._solve(
+            weights.leave_one_out(sizes), np.array([s.energies.mean() for s in sources]) - self.offset
         )
-        if high - low > 8 * len(unlike):
-            levels = np.union1d(unlike, [low, high])
-            return levels, np.searchsorted(levels, unlike)
-        seen = np.zeros(high - low + 1, bool)
-        seen[shifted := unlike - low] = seen[[0, -1]] = True
-        return low + np.flatnonzero(seen), (np.cumsum(seen) - 1)[shifted]
 
     def _solve(self, sizes: Floats, mean_energies: Floats) -> None:
         """Find the sources' free energies f, with which each accounts for its own number of samples."""
@@ -151,10 +166,9 @@ class Histograms:
             mixture = kept * np.exp(-np.pad(steps, [(0, 0), (1, 0)])) @ shares
             self.corrections = np.where(mixture > 0, 1 / mixture, np.nan)
 
-    def at(self, temperatures: Floats) -> Reweighted:
-        model, betas = self.model, np.append(1 / temperatures, self.betas[0])
-        count, *magnetic = (self.sums * self.corrections[:, None]).swapaxes(0, 1)
-        terms = np.array([count, count * self.unlike, count * self.unlike**2, *magnetic])
+    def at(self, targets: Floats) -> Reweighted:
+        betas = np.append(self.beta(targets), self.betas[0])
+        terms = self._terms((self.sums * self.corrections[:, None]).swapaxes(0, 1))
         pieces = []
         for some in np.array_split(betas, 1 + len(betas) * len(self.energies) // VALUES_AT_ONCE):
             exponents = -np.outer(self.energies, some) - self.log_mixture[:, None]
@@ -164,18 +178,15 @@ class Histograms:
         sums, top, squares, heaviest = (np.concatenate(piece, axis=-1) for piece in zip(*pieces, strict=True))
         ess, heaviest = (sums[0, 0] ** 2 / squares)[:-1], (self.inflation * heaviest / sums[0, 0])[:-1]
 
-        estimates = from_sums(model, sums[..., :-1], self.origin, temperatures)
         with np.errstate(divide="ignore", invalid="ignore"):
-            free = betas * 2 * model.coupling * (self.origin - model.sites) - top - np.log(sums[0])
+            estimates = self._observables(sums[..., :-1], targets)
+            free = betas * self.offset - top - np.log(sums[0])
             estimates["free_energy_difference"] = free[:, :-1] - free[:, -1:]
-            estimates["log_square"] = np.log(sums[4, :, :-1] / sums[0, :, :-1])
             errors = {
                 name: self.widening * weights.jackknife_error(values) for name, values in estimates.items()
             }
-        # Where almost nothing fluctuates, one excitation more or less is the error.
-        at_targets = replace(model, temperature=temperatures)  # type: ignore[arg-type]
-        for name in errors.keys() - {"free_energy_difference", "log_square"}:
-            errors[name] = np.maximum(errors[name], smallest_event(at_targets, name) * heaviest)
+            for name, least in self._least_errors(sums[:, 0, :-1], targets, heaviest).items():
+                errors[name] = np.maximum(errors[name], least)
         return Reweighted(
             estimates, errors, ess, weights.trusted(ess, heaviest, self.blocks) & self.converged
         )

@@ -1,0 +1,134 @@
+"""The conformance cases of the `discrete-sample` kernel (docs/models.md)."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from latticebench.checks import Check, Status
+from latticebench.conformance import Case, Trial, first_fault, gravest
+from latticebench.spins.chains import Chains
+from latticebench.spins.contract import Records
+from latticebench.spins.exact import check_sample
+from latticebench.spins.model import Model
+from latticebench.spins.plans import Moves, discrete_plan
+from latticebench.spins.sampling import Sampling
+from latticebench.spins.starts import discrete_start
+
+SAMPLES = {"quick": 2**13, "full": 2**18}
+CHAINS = 128
+TUNING_LIMIT = 2**11
+SHAPES = [
+    Model("triangular", 5, 4, 1.5, -1),
+    Model("triangular", 19, 18, 3.6, 1),
+    Model("blume-capel", 3, 5, 0.55, 1, 1.95),
+    Model("blume-capel", 6, 4, 0.5, -1, 1.98),
+    Model("biquadratic", 7, 9, 0.2, -0.1, biquadratic=1),
+]
+LARGER = [Model("blume-capel", 65, 48, 1, 1, 1.7)]
+EXACT = {
+    "metropolis": [Model("triangular", 4, 5, 2, -1), Model("biquadratic", 3, 4, 1, -0.5, biquadratic=0.4)],
+    "hybrid": [
+        Model("triangular", 3, 4, 3.6, 1),
+        Model("blume-capel", 3, 3, 1.2, -1, 0.5),
+        Model("blume-capel", 3, 3, 0.6, 1, 1.95),
+    ],
+    "tempering": [Model("triangular", 4, 4, 0.55, -1), Model("biquadratic", 3, 3, 0.12, 0.1, biquadratic=1)],
+}
+
+
+def trajectory(kernel: Any, model: Model, seed: int, threads: int) -> Iterator[Records]:
+    """Every move on three rungs, a step at a time and then two, across the step numbered 2^32."""
+    moves = Moves("tempering", 2, True, model.description.jumps)
+    plan = discrete_plan(
+        model, model.key(seed), moves, [model.temperature * (1 + n / model.rows) for n in range(3)]
+    )
+    chains = kernel.open(discrete_start(model, model.key(seed), 37, 3), threads)
+    yield chains.record(plan, 2**32 - 2, 1, 4)
+    yield chains.record(plan, 2**32 + 2, 2, 2)
+
+
+def identical(models: list[Model], trial: Trial) -> Check:
+    if trial.reference is None:
+        return Check("", Status.UNSUPPORTED, "it is the reference, or does not follow the stream")
+
+    def faults() -> Iterator[str]:
+        for model in models:
+            found, expected = (
+                Records(
+                    *map(np.hstack, zip(*trajectory(kernel, model, trial.seed, trial.threads), strict=True))
+                )
+                for kernel in (trial.kernel, trial.reference)
+            )
+            for record, chain, site in np.argwhere((found.spins != expected.spins).swapaxes(0, 1))[:1]:
+                place = divmod(int(site), model.columns)
+                yield f"{model}: record {record} differs at site {place} of chain {chain}"
+            if not np.array_equal(found.sums, expected.sums):
+                yield f"{model}: the sums differ"
+
+    return first_fault(faults(), f"the same bits on {len(models)} lattices")
+
+
+def own_randomness(model: Model, trial: Trial) -> Iterator[str]:
+    """A seed repeats, and two seeds, two chains or two calls differ."""
+
+    def run(seed: int) -> Any:
+        chains = Chains(
+            trial.kernel,
+            model,
+            model.key(seed),
+            Moves("metropolis", 4),
+            [model.temperature],
+            24,
+            trial.threads,
+        )
+        return np.hstack([next(chains.record(4, 1)).configurations for _ in range(2)])
+
+    if not np.array_equal(first := run(trial.seed), run(trial.seed)):
+        yield "one seed gave two results"
+    rows = np.concatenate([first, run(trial.seed + 1)]).reshape(4 * len(first), -1)
+    if len(np.unique(rows, axis=0)) < len(rows):
+        yield "two seeds, two chains or two calls gave the same spins"
+
+
+def measurements(trial: Trial) -> Check:
+    def faults() -> Iterator[str]:
+        yield from own_randomness(Model("blume-capel", 8, 8, 10, 1), trial)
+        for model in SHAPES:
+            plan = discrete_plan(
+                model, key := model.key(trial.seed), Moves("metropolis"), [model.temperature]
+            )
+            start = discrete_start(model, key, 5, 1)
+            spins, sums = trial.kernel.open(given := start.copy(), trial.threads).record(plan, 0, 1, 3)
+            if not np.isin(spins, plan.allowed).all():
+                yield f"{model}: a spin is not one of {model.description.spins}"
+            if not np.array_equal(sums, model.sums(spins.reshape(5, 3, model.rows, model.columns))):
+                yield f"{model}: the sums are not those of the spins"
+            if not np.array_equal(given, start):
+                yield "the kernel changed the start array that it was given"
+
+    return first_fault(faults(), "the sums are those of the spins, and each seed and chain has its own")
+
+
+def sampling(trial: Trial, samples: int, algorithm: str) -> Sampling:
+    """The samples follow one another closely: the checks allow for that, and it wastes no steps."""
+    return Sampling(
+        trial.kernel, samples, trial.seed, trial.threads, algorithm, CHAINS, 1, None, TUNING_LIMIT
+    )
+
+
+def enumerated(level: str, algorithm: str, trial: Trial) -> Check:
+    models = EXACT[algorithm]
+    how = sampling(trial, SAMPLES[level] * (6 if algorithm == "metropolis" else 1), algorithm)
+    return gravest(
+        [check for model in models for check in check_sample(how.run(model), trial.alarm / len(models))]
+    )
+
+
+def cases(level: str) -> list[Case]:
+    listed = [Case("discrete: identical to numpy", partial(identical, SHAPES + LARGER * (level == "full")))]
+    if level != "brief":
+        listed.append(Case("discrete: measurements and seeds", measurements))
+        listed += [Case(f"discrete: enumeration, {name}", partial(enumerated, level, name)) for name in EXACT]
+    return listed
