@@ -13,6 +13,7 @@ Tile = list[list[int]]
 
 NEAREST = ((0, 1), (1, 0))
 DIAGONAL = ((1, 1), (1, -1))
+REMOTE = 20  # A phase whose free energy is so many times T above another's is never seen.
 
 
 class Term(NamedTuple):
@@ -66,13 +67,14 @@ def vacancy_rivalry(model: "Model") -> float:
     """Lone spins and lone vacancies put the line at D = 2|J| - T exp(-2|J|/T). Pairs and larger groups
     widen that shift. The line ends at T = 0.608|J|."""
     scale, temperature = abs(model.coupling), model.temperature
-    if not (temperature < 0.8 * scale and model.crystal_field > 1.8 * scale):
+    if temperature >= 0.8 * scale:
         return math.inf
     shift = temperature * math.exp(-2 * scale / temperature)
     line = 2 * scale - shift * (1 + 2.3 * math.exp(-scale / temperature))
     distance = abs(model.crystal_field - line) - 0.1 * shift
     wall = 2 * scale * (model.rows + model.columns) * frustrated(model)
-    return max(0.0, (model.sites * distance - wall) / temperature - math.log(2))
+    least = max(0.0, (model.sites * distance - wall) / temperature - math.log(2))
+    return least if least < REMOTE or model.crystal_field > 1.8 * scale else math.inf
 
 
 def filling_rivalry(model: "Model") -> float:
@@ -101,7 +103,7 @@ MODELS = {
         spins=(-1, 0, 1),
         terms=(Term("coupling", NEAREST, lambda s, t: -s * t), Term("crystal_field", (), lambda s: s * s)),
         defaults={"coupling": 1.0, "crystal_field": 0.0},
-        scan={"size": "12,24", "temperature": "1", "crystal_field": "1.6:1.9:0.02"},
+        scan={"size": "12,24", "temperature": "1", "crystal_field": "1.62:1.84:0.02"},
         phases=([[1]], [[0]], [[1, -1], [-1, 1]]),
         waves=(Wave(0, 0, 2), Wave(1 / 2, 1 / 2)),
         freezing=lambda model: 0.7 * abs(model.coupling) * frustrated(model),

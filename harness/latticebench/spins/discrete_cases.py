@@ -34,7 +34,7 @@ EXACT = {
         Model("blume-capel", 3, 3, 1.2, -1, 0.5),
         Model("blume-capel", 3, 3, 0.6, 1, 1.95),
     ],
-    "tempering": [Model("triangular", 4, 4, 0.55, -1), Model("biquadratic", 3, 3, 0.12, 0.1, biquadratic=1)],
+    "tempering": [Model("triangular", 4, 4, 0.75, -1), Model("biquadratic", 3, 3, 0.12, 0.1, biquadratic=1)],
 }
 
 

@@ -7,9 +7,8 @@ from latticebench.notation import with_error
 from latticebench.spins import enumeration
 from latticebench.spins.model import Model
 from latticebench.spins.observables import terms
-from latticebench.spins.sampling import Sample, watched
+from latticebench.spins.sampling import Sample
 from latticebench.statistics.autocorrelation import Floats
-from latticebench.statistics.equilibrium import check_equilibrium
 from latticebench.statistics.significance import likelihood_ratio, skewed_student
 
 TESTS_A_POINT = 12  # Five observables, the drift of up to six series, and the starts.
@@ -26,19 +25,14 @@ def exact_values(model: Model) -> dict[str, float]:
 
 def check_mixing(sample: Sample, alarm: float) -> Check:
     """Whether the chains forgot their starts, and were long enough to tell."""
-    name, whole, (p_value, series) = f"equilibrium, {sample.model}", sample.whole, sample.disagreement
+    check, (p_value, series) = sample.steady(alarm), sample.disagreement
     if p_value < alarm:
+        detail = f"chains that began in different phases disagree on the {series}"
+        return Check(check.name, Status.INCONCLUSIVE, detail, p_value)
+    if check.status == Status.PASS and SHORTEST_JUDGED <= sample.whole.length < 4 * sample.memory.tau:
         return Check(
-            name,
-            Status.INCONCLUSIVE,
-            f"chains that began in different phases disagree on the {series}",
-            p_value,
+            check.name, Status.INCONCLUSIVE, "each chain stays near where it began: they need more steps"
         )
-    check = check_equilibrium(
-        name, sample.schedule, whole, sample.memory, watched(sample.series).values(), alarm
-    )
-    if check.status == Status.PASS and SHORTEST_JUDGED <= whole.length < 4 * sample.memory.tau:
-        return Check(name, Status.INCONCLUSIVE, "each chain stays near where it began: they need more steps")
     return check
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from latticebench.spins.catalogue import REMOTE
 from latticebench.spins.model import Model
 from latticebench.spins.starts import discrete_start, kinds
 from latticebench.statistics.autocorrelation import Floats
@@ -71,7 +72,7 @@ def unseen(model: Model, energy: float, magnetic: Floats, samples: float) -> dic
     events = [(excitation(model, samples) / model.sites, abs(magnetic[0] - 2 / model.sites), 1.0)]
     if (rivalry := model.description.rivalry(model)) < math.inf:
         (energies, orders), chance = phases(model), math.sqrt(min(1, samples * math.exp(-rivalry)))
-        near = energies <= energies.min() + model.temperature / 2
+        near = energies <= energies.min() + model.temperature * (0.5 + REMOTE / model.sites)
         events += [(e - energy, order, chance) for e, order in zip(energies[near], orders[near], strict=True)]
     shifts, sizes, chances = np.array([(0, 0, 0), *events]).T
     share = (chances > 0) / (samples + 1)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench import stream
+from latticebench.checks import Check
 from latticebench.experiment import Metric
 from latticebench.ising.observables import NAMES, Estimates
 from latticebench.ising.strategy import choose_chains
@@ -23,6 +24,7 @@ from latticebench.spins.model import Model
 from latticebench.spins.plans import Moves
 from latticebench.spins.starts import kinds
 from latticebench.statistics.autocorrelation import MANY_CHAINS, Floats, Mean, Memory, Split
+from latticebench.statistics.equilibrium import check_equilibrium
 from latticebench.statistics.pilot import Schedule, lags_needed, run_pilot
 from latticebench.statistics.significance import student
 
@@ -30,7 +32,7 @@ LEAST_CHAINS = 16  # Run however few are kept, so that every start is tried seve
 UPDATE_LIMIT = 2**30  # Of one chain in a pilot.
 STEPS_A_RUNG = 32  # Before the pilot, which sees the lowest rung alone.
 RETRIES = 4
-SUSPICIOUS = 1e-3  # Chains that disagree with a chance below this run on.
+SUSPICIOUS = 1e-3  # Chains that disagree or drift with a chance below this run on.
 
 Sink = Callable[[int, NDArray[Any]], None]
 """Takes the number of a record, and stored[chain, record] from there on. A retry starts again from 0."""
@@ -87,6 +89,11 @@ class Sample:
                 tests.append((student(Mean(one.mean() - other.mean(), error, 1.0, freedom)), name))
         p_value, name = min(tests)
         return min(1.0, p_value * len(tests)), name
+
+    def steady(self, alarm: float) -> Check:
+        """Whether tuning ended, and the chains were long enough and did not drift."""
+        name, series = f"equilibrium, {self.model}", watched(self.series).values()
+        return check_equilibrium(name, self.schedule, self.whole, self.memory, series, alarm)
 
     @cached_property
     def estimates(self) -> Estimates:
@@ -169,7 +176,7 @@ class Sampling:
             # Where the pilot missed a slow change, this run becomes part of the burn-in.
             if self.thin is None and sample.memory.tau > 1 and thin < thinnest:
                 thin = min(math.ceil(thin * 2 * sample.memory.tau), 8 * thin, thinnest)
-            elif sample.disagreement[0] < SUSPICIOUS:
+            elif sample.disagreement[0] < SUSPICIOUS or sample.steady(SUSPICIOUS).p_value is not None:
                 chains.advance(chains.step)
             else:
                 break

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtri
 
 from latticebench.checks import Check, Status
@@ -17,22 +17,23 @@ from latticebench_tasks.pca.peaks import RESAMPLES
 FIRST_ORDER = 0.6  # In T / |J|: Blume-Capel's tricritical point is just above.
 TRANSITIONS = {1.0: (1.7027, 0.005), 0.4: (1.9968, 0.0005)}
 """From T / |J| to Blume-Capel's D / |J|, and how near small lattices are asked to come."""
+ORDER_EXPONENT = 1 / 8  # The Ising model's beta / nu, which holds all along the continuous line.
 CLEAR = 3  # Errors by which two curves must differ on each side of their crossing.
 
 
 def crossing(table: pd.DataFrame, axis: str, seed: int) -> tuple[Metric | None, Check]:
-    """Where <|p2|> / <|p1|> is the same on the largest lattice as on that nearest half its side.
+    """Where L^(1/8) <|p1|> / L is the same on the largest lattice as on that nearest half its side.
 
-    Both grow with the same power of L at the critical point, so their ratio does not depend on L there.
+    The peaks of the second component are broad here: a line through those of small sizes misses by 0.02.
     """
-    name, sizes = "crossing of the components' ratio", np.unique(table["size"])
-    if len(sizes) == 1 or "p2_over_p1" not in table:
+    name, sizes = "crossing of the first component", np.unique(table["size"])
+    if len(sizes) == 1:
         return None, Check(name, Status.UNSUPPORTED, "a crossing needs two sizes or more")
     pair = sizes[np.abs(np.log(2 * sizes[:-1] / sizes[-1])).argmin()], sizes[-1]
-    small, large = (table[table["size"] == size].set_index(axis) for size in pair)
-    errors = np.hypot(large.p2_over_p1_err / large.p2_over_p1, small.p2_over_p1_err / small.p2_over_p1)
-    both = pd.DataFrame({"gap": np.log(large.p2_over_p1 / small.p2_over_p1), "error": errors})
-    places, gaps, errors = both.replace(np.inf, np.nan).reset_index().dropna().to_numpy().T
+    small, large = (table[(table["size"] == size) & (table.p1 > 0)].set_index(axis) for size in pair)
+    gap = np.log(small.p1 / large.p1) + ORDER_EXPONENT * math.log(pair[0] / pair[1])
+    both = pd.DataFrame({"gap": gap, "error": np.hypot(large.p1_err / large.p1, small.p1_err / small.p1)})
+    places, gaps, errors = both.reset_index().dropna().to_numpy().T
     if len(places) < 3:
         return None, Check(name, Status.UNSUPPORTED, "the sizes need three or more known points in common")
     ordered, disordered = np.flatnonzero(gaps < -CLEAR * errors), np.flatnonzero(gaps > CLEAR * errors)
@@ -46,11 +47,11 @@ def crossing(table: pd.DataFrame, axis: str, seed: int) -> tuple[Metric | None, 
 
     resampled = np.random.default_rng(seed).normal(gaps, errors, (RESAMPLES, len(gaps))).T
     found, spread = (
-        zero(CubicSpline(places, gaps)(grid)),
-        zero(CubicSpline(places, resampled)(grid)).std(ddof=1),
+        zero(PchipInterpolator(places, gaps)(grid)),
+        zero(PchipInterpolator(places, resampled)(grid)).std(ddof=1),
     )
     coarseness = found - zero(np.interp(grid, places, gaps))
-    detail = f"those of L = {pair[0]} and {pair[1]} cross inside the scan"
+    detail = f"scaled by L^(1/8), the curves of L = {pair[0]} and {pair[1]} cross"
     return Metric(float(found), math.hypot(spread, coarseness)), Check(name, Status.PASS, detail)
 
 
@@ -78,6 +79,10 @@ def jump(rows: pd.DataFrame) -> tuple[Metric | None, Check]:
     return Metric(*map(float, found)), verdict(name, fields[bottom - 1] - fields[top + 1] < 8 * width, detail)
 
 
+def first_order(table: pd.DataFrame, axis: str) -> bool:
+    return axis == "crystal_field" and bool((table.temperature <= FIRST_ORDER * table.coupling.abs()).all())
+
+
 def known_transition(table: pd.DataFrame) -> tuple[float, float] | None:
     """Blume-Capel's D at this scan's temperature, and the allowance, if it is known."""
     scale = abs(table.coupling.iloc[0])
@@ -94,12 +99,12 @@ def transition(table: pd.DataFrame, axis: str, seed: int, alarm: float) -> tuple
     if held.nunique() > 1 or not coupling or (coupling < 0 and (sizes % 2).any()):
         reason = "that needs a scan of one parameter, on lattices that can order without frustration"
         return None, [Check("transition", Status.UNSUPPORTED, reason)]
-    if first_order := axis == "crystal_field" and held.iloc[0] <= FIRST_ORDER * abs(coupling):
+    if abrupt := first_order(table, axis):
         critical, check = jump(table[table["size"] == sizes.max()])
     else:
         critical, check = crossing(table, axis, seed)
     known = known_transition(table) if axis == "crystal_field" else None
-    if not (critical and known and (sizes.max() if first_order else sizes.min()) >= LEAST_SIDE):
+    if not (critical and known and (sizes.max() if abrupt else sizes.min()) >= LEAST_SIDE):
         return critical, [check]
     near = abs(critical.value - known[0]) <= known[1] - ndtri(alarm / 2) * critical.error
     detail = f"D = {with_error(*critical)} against {known[0]:g}, allowing {known[1]:g} for the finite sizes"

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from latticebench import Result
 from latticebench.ising.model import CRITICAL_TEMPERATURE
 from latticebench.notation import with_error
-from latticebench_tasks.pca.blume_capel import FIRST_ORDER, known_transition
+from latticebench_tasks.pca.blume_capel import ORDER_EXPONENT, first_order, known_transition
 from latticebench_tasks.sample.parameters import scanned
 from latticebench_tasks.style import AXES, CRITICAL_LINE, DPI, curves, size_styles, title
 
@@ -97,12 +97,10 @@ def draw_transition(result: Result) -> Figure:
     }
     if "p_pair" in table:
         titles = {"p_pair": ("First two components", r"$\langle(p_1^2 + p_2^2)^{1/2}\rangle$ / L")}
-    if (
-        model == "blume-capel"
-        and table["size"].nunique() > 1
-        and not (table.temperature <= FIRST_ORDER * table.coupling.abs()).all()
-    ):
-        titles["p2_over_p1"] = "Their ratio", r"$\langle|p_2|\rangle / \langle|p_1|\rangle$"
+    if model == "blume-capel" and table["size"].nunique() > 1 and not first_order(table, axis):
+        factor = table["size"] ** ORDER_EXPONENT
+        table = table.assign(scaled=table.p1 * factor, scaled_err=table.p1_err * factor)
+        titles["scaled"] = "First component, scaled", r"$L^{1/8} \langle|p_1|\rangle$ / L"
     shown = [name for name in titles if name in table and table[axis].nunique() > 1]
     known = None if model else CRITICAL_TEMPERATURE * abs(table.coupling[0])
     if axis == "crystal_field" and (found := known_transition(table)):

@@ -37,9 +37,6 @@ def averages(blocks: list[Block], found: Components, count: int) -> Iterator[dic
             series["p2_subspace"] = MEAN_COSINE * np.linalg.norm(own[SUBSPACE], axis=0)
         if block.kind in PAIRED and len(own) > 1:
             series["p_pair"] = np.hypot(own[0], own[1])
-        elif block.kind and "p2_subspace" in series and (order := series["p1"].mean()):
-            ratio = series["p2_subspace"].mean() / order
-            series["p2_over_p1"] = ratio + (series["p2_subspace"] - ratio * series["p1"]) / order
         temperature = math.nan if block.temperature is None else block.temperature
         row = {"size": block.size, "temperature": temperature, "samples": block.samples}
         row |= {

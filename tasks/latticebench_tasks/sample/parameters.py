@@ -55,7 +55,7 @@ class SampleParameters(Parameters):
     temperature: Scan[Temperature] = scan_field("1.8:3.0:0.1", "Temperatures, with k_B = 1.")
     coupling: Coupling = Field(
         1.0,
-        description="J, antiferromagnetic if negative. Its default is -1 for triangular, 0.1 for biquadratic.",
+        description="J, antiferromagnetic if negative. Triangular defaults to -1, biquadratic to 0.1.",
     )
     crystal_field: Scan[Coupling] | None = Field(
         None,
