@@ -60,8 +60,7 @@ INLINE void for_each_cluster(const Graph& graph, volatile Label* labels, u32 pur
 INLINE int block_total(int value, int* total) {
     if (threadIdx.x == 0) *total = 0;
     __syncthreads();
-    for (u32 distance = 16; distance; distance /= 2) value += (int)__shfl_xor_sync(~0u, (u32)value, distance);
-    if (threadIdx.x % 32 == 0) atomicAdd(total, value);
+    if (value) atomicAdd(total, value);
     __syncthreads();
     value = *(volatile int*)total;
     __syncthreads();

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from latticebench.spins.contract import DiscretePlan, DiscreteSampler, Records, Spins
 from latticebench_cupy.device import device_memory, kernel
 from latticebench_cupy.launches import ceiling
-from latticebench_cupy.source import MAX_THREADS, WARP
+from latticebench_cupy.source import MAX_THREADS
+
+SITES_A_THREAD = 8
 
 
 class Resident:
@@ -30,7 +32,7 @@ class Resident:
         return self.uploaded
 
     def launch(self, name: str, *arguments: Any) -> None:
-        threads = min(ceiling(self.sites, 8 * WARP) * WARP, MAX_THREADS)
+        threads = min(ceiling(self.sites, SITES_A_THREAD), MAX_THREADS)
         kernel(name)((self.chains,), (threads,), (self.spins, *arguments))
 
 

@@ -10,15 +10,15 @@ from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
 from latticebench.spins.chains import Chains
 from latticebench.spins.contract import Records
-from latticebench.spins.exact import check_sample
+from latticebench.spins.exact import check_mean, check_sample
 from latticebench.spins.model import Model
 from latticebench.spins.plans import Moves, discrete_plan
 from latticebench.spins.sampling import Sampling
 from latticebench.spins.starts import discrete_start
 
 SAMPLES = {"quick": 2**13, "full": 2**18}
-CHAINS = 128
-TUNING_LIMIT = 2**11
+MOST_CHAINS = 128
+LOCAL_STEPS = 4  # Between samples, where a step is a single sweep.
 SHAPES = [
     Model("triangular", 5, 4, 1.5, -1),
     Model("triangular", 19, 18, 3.6, 1),
@@ -34,7 +34,7 @@ EXACT = {
         Model("blume-capel", 3, 3, 1.2, -1, 0.5),
         Model("blume-capel", 3, 3, 0.6, 1, 1.95),
     ],
-    "tempering": [Model("triangular", 4, 4, 0.75, -1), Model("biquadratic", 3, 3, 0.12, 0.1, biquadratic=1)],
+    "tempering": [Model("triangular", 3, 3, 0.6, -1), Model("biquadratic", 3, 3, 0.07, 0.1, biquadratic=1)],
 }
 
 
@@ -112,18 +112,23 @@ def measurements(trial: Trial) -> Check:
 
 
 def sampling(trial: Trial, samples: int, algorithm: str) -> Sampling:
-    """The samples follow one another closely: the checks allow for that, and it wastes no steps."""
+    """Each chain is burnt in for as long as it is sampled. The checks tell if that is too short."""
+    chains, thin = min(samples // 16, MOST_CHAINS), LOCAL_STEPS if algorithm == "metropolis" else 1
     return Sampling(
-        trial.kernel, samples, trial.seed, trial.threads, algorithm, CHAINS, 1, None, TUNING_LIMIT
+        trial.kernel, samples, trial.seed, trial.threads, algorithm, chains, thin, thin * samples // chains
     )
 
 
 def enumerated(level: str, algorithm: str, trial: Trial) -> Check:
-    models = EXACT[algorithm]
-    how = sampling(trial, SAMPLES[level] * (6 if algorithm == "metropolis" else 1), algorithm)
-    return gravest(
-        [check for model in models for check in check_sample(how.run(model), trial.alarm / len(models))]
-    )
+    checks, alarm = [], trial.alarm / (2 * len(EXACT[algorithm]))
+    for model in EXACT[algorithm]:
+        sample = sampling(trial, SAMPLES[level], algorithm).run(model)
+        checks += (own := check_sample(sample, alarm))
+        if algorithm == "metropolis" and own[0].status == Status.PASS:  # The sign changes quickly there.
+            checks.append(
+                check_mean("signed magnetization", sample, sample.series["magnetization"], 0, alarm)
+            )
+    return gravest(checks)
 
 
 def cases(level: str) -> list[Case]:

@@ -75,9 +75,7 @@ def unit_vectors(trial: Trial) -> Check:
 def exact(level: str, algorithm: str, trial: Trial) -> Check:
     checks, alarm = [], trial.alarm / (2 * len(EXACT))
     for model in EXACT:
-        sample = sampling(trial, SAMPLES[level] * (4 if algorithm == "metropolis" else 1), algorithm).run(
-            model
-        )
+        sample = sampling(trial, SAMPLES[level], algorithm).run(model)
         checks += (own := check_sample(sample, alarm))
         if own[0].status == Status.PASS:
             energy = -model.coupling * xy_energy(model.rows, model.coupling / model.temperature)
