@@ -5,6 +5,7 @@ from latticebench.ising import SAMPLE
 from latticebench.matrix import MATRIX
 from latticebench.phi4 import FIELD_SAMPLE
 from latticebench.rbm import RBM
+from latticebench.spins import DISCRETE_SAMPLE, XY_SAMPLE
 from latticebench_cupy.probe import environment, unavailable
 
 
@@ -18,6 +19,8 @@ def latticebench_backends() -> list[Backend]:
                 MATRIX: "latticebench_cupy.matrix:ALGEBRA",
                 FIELD_SAMPLE: "latticebench_cupy.fields:SAMPLER",
                 RBM: "latticebench_cupy.rbm:TRAINER",
+                DISCRETE_SAMPLE: "latticebench_cupy.discrete:SAMPLER",
+                XY_SAMPLE: "latticebench_cupy.xy:SAMPLER",
             },
             "Bit-packed CUDA kernels, on an NVIDIA GPU.",
             follows_stream=True,

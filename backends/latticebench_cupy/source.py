@@ -8,6 +8,7 @@ from latticebench import stream
 from latticebench.ising.contract import Cluster
 from latticebench.ising.plans import PLAN
 from latticebench.phi4.contract import UNIFORM_SHIFT
+from latticebench.spins import contract as spins
 
 # Joined rather than included, so that CuPy's cache sees a change in any of them.
 FILES = (
@@ -21,6 +22,8 @@ FILES = (
     "matrix.cu",
     "fields.cu",
     "rbm.cu",
+    "discrete.cu",
+    "xy.cu",
 )
 OPTIONS = ("--std=c++17",)
 WARP = 32
@@ -44,6 +47,8 @@ def source(label_bits: int) -> str:
         **{member.name: member.value for member in (*stream.Purpose, *Cluster)},
     }
     parts = [f"#define {name} {value}u" for name, value in constants.items()]
+    for name in "RUNG_SHIFT", "SQUARINGS", "JUMP_SHARE", "LN_2", "WEAKEST_FIELD":
+        parts.append(f"#define {name} {getattr(spins, name)!r}")
     parts.append(f"typedef unsigned {'long long' if label_bits == 64 else 'int'} Label;")
     for name in FILES:
         parts += [f'#line 1 "{name}"', (files("latticebench_cupy") / name).read_text(encoding="utf-8")]

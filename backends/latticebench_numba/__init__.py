@@ -9,6 +9,7 @@ from latticebench.ising import SAMPLE
 from latticebench.matrix import MATRIX
 from latticebench.phi4 import FIELD_SAMPLE
 from latticebench.rbm import RBM
+from latticebench.spins import DISCRETE_SAMPLE, XY_SAMPLE
 
 
 def unavailable() -> str | None:
@@ -35,6 +36,8 @@ def latticebench_backends() -> list[Backend]:
                 MATRIX: "latticebench_numba.matrix:ALGEBRA",
                 FIELD_SAMPLE: "latticebench_numba.fields:SAMPLER",
                 RBM: "latticebench_numba.rbm:TRAINER",
+                DISCRETE_SAMPLE: "latticebench_numba.discrete:SAMPLER",
+                XY_SAMPLE: "latticebench_numba.xy:SAMPLER",
             },
             "Bit-packed, vectorised and threaded, on the CPU.",
             follows_stream=True,

@@ -11,6 +11,7 @@ from numba import njit
 from latticebench import stream
 from latticebench.ising import contract
 from latticebench.phi4 import contract as field_contract
+from latticebench.spins import contract as spin_contract
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,6 +45,7 @@ def kernel(function: Function) -> Function:
         Path(stream.__file__),
         Path(contract.__file__),
         Path(field_contract.__file__),
+        Path(spin_contract.__file__),
     ]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     function.__qualname__ += f"_{digest[:16]}"

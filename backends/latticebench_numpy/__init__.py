@@ -5,6 +5,7 @@ from latticebench.ising import SAMPLE
 from latticebench.matrix import MATRIX
 from latticebench.phi4 import FIELD_SAMPLE
 from latticebench.rbm import RBM
+from latticebench.spins import DISCRETE_SAMPLE, XY_SAMPLE
 
 
 @hookimpl
@@ -14,5 +15,7 @@ def latticebench_backends() -> list[Backend]:
         MATRIX: "latticebench_numpy.matrix:ALGEBRA",
         FIELD_SAMPLE: "latticebench_numpy.fields:SAMPLER",
         RBM: "latticebench_numpy.rbm:TRAINER",
+        DISCRETE_SAMPLE: "latticebench_numpy.discrete:SAMPLER",
+        XY_SAMPLE: "latticebench_numpy.xy:SAMPLER",
     }
     return [Backend("numpy", kernels, "The readable reference.", follows_stream=True)]

@@ -38,6 +38,11 @@ class Purpose(IntEnum):
     FIELD_BOND = 10
     RBM_HIDDEN = 11
     RBM_VISIBLE = 12
+    SPIN_SWEEP = 14
+    SPIN_BOND = 15
+    SPIN_JUMP = 16
+    SPIN_SWAP = 17
+    SPIN_MIRROR = 18
     FIELD_SIGN = 22
 
 

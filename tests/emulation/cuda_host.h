@@ -173,6 +173,11 @@ static T min(T a, T b) { return a < b ? a : b; }
 template <class T>
 static T max(T a, T b) { return a < b ? b : a; }
 
+static inline double __dmul_rn(double a, double b) {
+    volatile double product = a * b;  // Never fused with an addition.
+    return product;
+}
+
 static inline int __popc(unsigned word) { return __builtin_popcount(word); }
 
 static inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }

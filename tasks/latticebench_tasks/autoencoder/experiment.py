@@ -44,7 +44,7 @@ class Autoencoder(Analysis):
     }
 
     def inspect(self, params: AutoencoderParameters, blocks: list["Block"]) -> None:
-        if not all(block.spins and not getattr(block, "kind", None) for block in blocks):
+        if not all(block.spins and not block.kind for block in blocks):
             raise InputError("the autoencoder takes Ising spins (+1 and -1, 1 and 0, or booleans) alone")
         if len({block.coupling for block in blocks}) > 1:
             raise InputError("the data mix several couplings")
