@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
+from traceback import extract_tb
 from typing import Any
 
 from latticebench.checks import Check, Status, overall
-from latticebench.errors import ContractError, describe
+from latticebench.errors import ContractError, LatticebenchError, describe
+from latticebench.extension import UnsupportedError
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,37 @@ class Workload:
     """Site updates, or multiplications, in that call."""
 
 
+class Gravest(Check):
+    """One check that stands for its `parts`. They are there for calibration, and are never saved."""
+
+    parts: tuple[Check, ...] = ()
+
+
+def located(error: BaseException) -> str:
+    """An exception with the innermost line that led to it, preferring one that is not in a library."""
+    cause = error.__cause__ if isinstance(error, LatticebenchError) and error.__cause__ else error
+    frames = extract_tb(cause.__traceback__)
+    if isinstance(cause, LatticebenchError) or not frames:
+        return describe(error)
+    outside = [frame for frame in frames if not Path(frame.filename).is_relative_to(Path(__file__).parent)]
+    own = [
+        frame
+        for frame in outside
+        if "site-packages" not in frame.filename and "<frozen" not in frame.filename
+    ]
+    frame = own[-1] if own else outside[0] if outside else frames[-1]
+    return f"{describe(error)}, in {frame.name} ({frame.filename}, line {frame.lineno})"
+
+
 def judge(case: Case, prepare: Callable[[], Trial]) -> Check:
     """Run a case. Breaking the contract is a failure, and any other exception an error."""
     try:
         return replace(case.run(prepare()), name=case.name)
+    except UnsupportedError as error:
+        return Check(case.name, Status.INCONCLUSIVE, f"it declined what this case needs: {error}")
     except Exception as error:
         broken = isinstance(error, ContractError) or isinstance(error.__cause__, ContractError)
-        return Check(case.name, Status.FAIL if broken else Status.ERROR, describe(error))
+        return Check(case.name, Status.FAIL if broken else Status.ERROR, located(error))
 
 
 def first_fault(faults: Iterator[str], passed: str) -> Check:
@@ -57,4 +84,6 @@ def gravest(checks: list[Check]) -> Check:
     tested = [check for check in checks if check.status == status]
     worst = min(tested, key=lambda check: 2 if check.p_value is None else check.p_value)
     lead = f"{len(checks)} checks; the furthest is " if status == Status.PASS else ""
-    return replace(worst, detail=f"{lead}{worst.name}: {worst.detail}")
+    whole = Gravest(worst.name, status, f"{lead}{worst.name}: {worst.detail}", worst.p_value)
+    whole.parts = tuple(checks)
+    return whole

@@ -11,7 +11,16 @@ from typing import Any
 
 import pluggy
 
+from latticebench.errors import InputError
+
+API_VERSION = 1
+"""Raised by any change that breaks plugins. A plugin's module states its own as `latticebench_api`."""
+
 hookimpl = pluggy.HookimplMarker("latticebench")
+
+
+class UnsupportedError(InputError):
+    """Raised by a kernel for a request that it does not cover, such as an odd lattice."""
 
 
 def resolve(target: Any) -> Any:
@@ -32,6 +41,12 @@ class Backend:
     """Why it cannot run on this machine, if it cannot."""
     environment: Callable[[], Mapping[str, str]] = dict
     """Libraries and devices to record in a result."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name and isinstance(self.kernels, Mapping)):
+            raise InputError(
+                'a Backend takes a name and a dict, as in Backend("mine", {KERNEL_NAME: kernel})'
+            )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Choosing a backend, and the implementation of each kernel that a task needs."""
 
 import logging
+import sys
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from functools import cache
 from typing import Any
 
@@ -20,22 +22,38 @@ log = logging.getLogger("latticebench")
 
 def why_unavailable(backend: Backend) -> str | None:
     try:
-        return backend.unavailable()
+        with redirect_stdout(sys.stderr):
+            return backend.unavailable()
     except Exception as error:
         return describe(error)
 
 
-def named_backend(name: str) -> Backend:
+def find_backend(given: str | Backend) -> Backend:
+    """A backend by its name, or the object itself, whether or not it can run here."""
     found = registry()
-    if not isinstance(name, str):
-        raise InputError(f"a backend is given by its name, and not as {name!r}")
-    if name in found.backends:
-        reason = why_unavailable(found.backends[name])
-    elif (reason := dict(found.failures).get(name)) is None:
-        raise InputError(unknown("backend", name, found.backends))
-    if reason:
-        raise BackendError(f"backend {name!r} is unavailable: {reason}")
-    return found.backends[name]
+    if isinstance(given, Backend):
+        if given.name in PREFERENCE and given is not found.backends.get(given.name):
+            raise InputError(f"the name {given.name!r} belongs to a built-in backend. Choose another.")
+        backend = given
+    elif not isinstance(given, str):
+        raise InputError(f"a backend is given by its name or as a latticebench.Backend, and not as {given!r}")
+    elif given in found.backends:
+        backend = found.backends[given]
+    elif reason := dict(found.failures).get(given):
+        raise BackendError(f"backend {given!r} is unavailable: {reason}")
+    else:
+        raise InputError(unknown("backend", given, found.backends))
+    for kernel in backend.kernels:
+        if kernel not in found.kernels:
+            raise InputError(f"backend {backend.name!r} has an {unknown('kernel', kernel, found.kernels)}")
+    return backend
+
+
+def named_backend(given: str | Backend) -> Backend:
+    backend = find_backend(given)
+    if reason := why_unavailable(backend):
+        raise BackendError(f"backend {backend.name!r} is unavailable: {reason}")
+    return backend
 
 
 def default_candidates() -> Iterable[Backend]:

@@ -8,6 +8,7 @@ import typer
 
 import latticebench
 from latticebench.cli import display
+from latticebench.cli.authoring import PluginFiles, new_backend
 from latticebench.cli.options import AsJson, application, task_command
 from latticebench.cli.validate import validate
 from latticebench.errors import InputError, LatticebenchError
@@ -27,12 +28,13 @@ def commands(
     version: Annotated[
         bool, typer.Option("--version", help="Show the version.", callback=show_version)
     ] = False,
+    plugin: PluginFiles = None,
 ) -> None:
     """Fast, cross-validated experiments for machine learning on lattice physics."""
 
 
 @app.command("list")
-def list_plugins(as_json: AsJson = False) -> None:
+def list_plugins(plugin: PluginFiles = None, as_json: AsJson = False) -> None:
     """Show the tasks and backends, and why a backend is unavailable."""
     from latticebench.selection import default_candidates, why_unavailable
 
@@ -59,11 +61,13 @@ def list_plugins(as_json: AsJson = False) -> None:
 @app.command(
     add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
 )
-def run(context: typer.Context) -> None:
+def run(context: typer.Context, plugin: PluginFiles = None) -> None:
     """Run one task. `run TASK --help` shows its options."""
     tasks = ", ".join(registry().tasks)
     if context.args in (["--help"], ["-h"]):
-        print(f"Usage: latticebench run TASK [OPTIONS]\n\n  {run.__doc__}\n\nTasks: {tasks}")
+        print(
+            f"Usage: latticebench run TASK [--plugin FILE.py] [OPTIONS]\n\n  {run.__doc__}\n\nTasks: {tasks}"
+        )
         return
     if not context.args or context.args[0].startswith("-"):
         raise InputError(f"name a task first, as in `latticebench run TASK [OPTIONS]`. Choose from: {tasks}.")
@@ -72,6 +76,7 @@ def run(context: typer.Context) -> None:
 
 
 app.command()(validate)
+app.command()(new_backend)
 
 
 def main() -> None:

@@ -1,16 +1,35 @@
 """The command `validate`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import latticebench
 from latticebench.checks import Status, tally
-from latticebench.cli.display import print_json, print_problems, print_table, say, styled
+from latticebench.cli.authoring import PluginFiles
+from latticebench.cli.display import PROBLEMS_SHOWN, print_json, print_table, say, styled
 from latticebench.cli.options import AsJson, Seed, Threads
+from latticebench.plugins import registry
 
 if TYPE_CHECKING:
-    from latticebench.validation import Validation
+    from latticebench.validation import Finding, Validation
+
+
+def print_findings(backend: str, checks: "list[Finding]") -> None:
+    """Problems with one cause, such as a library that is missing, show once."""
+    from latticebench.validation import PROBLEMS
+
+    causes: dict[str, list[Finding]] = {}
+    for check in (check for status in PROBLEMS for check in checks if check.status == status):
+        causes.setdefault(check.detail, []).append(check)
+    for first, *others in list(causes.values())[:PROBLEMS_SHOWN]:
+        likewise = f"\n  The same goes for {len(others)} more of its cases." * bool(others)
+        say(styled(first.status), f": backend {backend}, {first}{likewise}\n")
+    if len(causes) > PROBLEMS_SHOWN:
+        say(f"... and {len(causes) - PROBLEMS_SHOWN} more, which --json lists.\n")
+    if noisy := [check.printed for check in checks if check.printed]:
+        say(f"Backend {backend} printed to stdout in {len(noisy)} of its cases, first {noisy[0][:60]!r}.\n")
 
 
 def print_validation(report: "Validation") -> None:
@@ -18,31 +37,65 @@ def print_validation(report: "Validation") -> None:
         [row[0].name, *(styled(c.status) for c in row)] for row in zip(*report.checks.values(), strict=True)
     ]
     print_table(["Check", *report.checks], rows)
-    print_problems((f"{backend}, ", check) for backend, checks in report.checks.items() for check in checks)
+    for backend, checks in report.checks.items():
+        print_findings(backend, checks)
     for backend, verdict in report.verdicts.items():
         checks = report.checks[backend]
-        say(
-            f"{backend}: ",
-            styled(verdict),
-            f" ({checks[0].detail if verdict == Status.UNAVAILABLE else tally(checks)})",
-        )
+        note = checks[0].detail if verdict == Status.UNAVAILABLE else tally(checks)
+        if all(check.status == Status.UNSUPPORTED for check in checks):
+            note = "nothing was checked"
+        say(f"{backend}: ", styled(verdict), f" ({note})")
 
 
 def validate(
     backend: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A backend to check; repeatable. Default: all.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A backend to check; repeatable. Default: those of --plugin, or all."
+        ),
     ] = None,
+    plugin: PluginFiles = None,
     level: Annotated[
         str, typer.Option(metavar="quick|full", help="Full takes 32 times the samples.")
     ] = "quick",
+    kernel: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this kernel's cases; repeatable.")
+    ] = None,
+    case: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="Only the cases with this in their name; repeatable."),
+    ] = None,
     seed: Seed = 0,
     threads: Threads = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="How long one call of a backend may take. Default: 120 if quick, else 600.",
+        ),
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check backends against the reference and against exact answers."""
-    report = latticebench.validate(backend, level=level, seed=seed, threads=threads, progress=True)
+    from latticebench.junit import write
+
+    if junit:
+        write(junit, None)
+    report = latticebench.validate(
+        backend or registry().file_backends,
+        level=level,
+        kernel=kernel,
+        case=case,
+        seed=seed,
+        threads=threads,
+        timeout=timeout,
+        progress=True,
+    )
     if as_json:
         print_json(report.summary())
     else:
         print_validation(report)
+    if junit:
+        write(junit, report)
     raise typer.Exit(report.exit_code)

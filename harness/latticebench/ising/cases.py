@@ -1,21 +1,23 @@
 """The conformance cases of the `ising-sample` kernel (docs/validation.md)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from latticebench import bits
+from latticebench.arrays import unchanged
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
-from latticebench.errors import ContractError
+from latticebench.extension import UnsupportedError
+from latticebench.ising import invariance
 from latticebench.ising.contract import ALGORITHMS, Batch, Point, Records, Sampler, Update
 from latticebench.ising.driver import Driver
-from latticebench.ising.exact import check_sample
+from latticebench.ising.invariance import CHAINS, Effort, Subject
 from latticebench.ising.layout import Layout
 from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising, count_unlike
-from latticebench.ising.sampling import Sampling
+from latticebench.ising.plain import Spins
 from latticebench.ising.start import random_start
 
 # Rows, columns and chains that between them reach every seam, uneven strips, and spare lanes.
@@ -35,7 +37,8 @@ SHAPES = {
     ],
 }
 SHAPES["full"] = [*SHAPES["quick"], (64, 64, 96), (127, 129, 24), (300, 300, 9), (1000, 1025, 1)]
-SAMPLES = {"quick": 2**14, "full": 2**19}
+SAMPLES = {"quick": 2**13, "full": 2**18}
+"""For each small lattice. The other cases take multiples of it."""
 
 SMALL = [
     Ising(3, 3, CRITICAL_TEMPERATURE),
@@ -44,9 +47,13 @@ SMALL = [
     Ising(4, 4, CRITICAL_TEMPERATURE, -1),
     Ising(4, 4, 1000),
     Ising(3, 4, 2.0, -1),
+    Ising(5, 5, 2.6),
     Ising(5, 5, CRITICAL_TEMPERATURE, -1),
 ]
-LARGER = [Ising(10, 9, 2.6), Ising(8, 8, 1.0, 0.4)]
+THERMOMETER = Ising(8, 8, 1.0, 0.4)  # Near the peak of the specific heat, where E tells most about T.
+LARGER = [Ising(10, 9, 2.6), Ising(6, 70, 2.0), Ising(16, 16, 3.0), Ising(34, 34, 3.2)]
+# Where Ferrenberg, Landau and Wong, Phys. Rev. Lett. 69, 3382 (1992), saw R250 lead Wolff's algorithm astray.
+CRITICAL = Ising(16, 16, CRITICAL_TEMPERATURE)
 
 
 def trajectory(
@@ -59,8 +66,7 @@ def trajectory(
     driver.done += done
     thin = 1 + np.arange(len(batch.points))
     blocks = [*driver.record(thin, 1, True), *driver.record(thin, count - 1, True)]
-    if not np.array_equal(start, given):
-        raise ContractError("the kernel changed the start array that it was given")
+    unchanged(given, start, "start")
     return Records(*(np.concatenate(arrays, axis=2) for arrays in zip(*blocks, strict=True)))
 
 
@@ -75,40 +81,58 @@ def mixed_batch(shape: tuple[int, int, int], seed: int, *algorithms: str) -> Bat
 
 
 def measurements(trial: Trial) -> Check:
+    def accepted(point: Point, chains: int) -> bool:
+        return not Subject(trial, point.update.algorithm).declines(point.model, chains)
+
     def faults() -> Iterator[str]:
-        for rows, columns, chains in SHAPES["quick"][:7]:
-            batch = mixed_batch((rows, columns, chains), trial.seed, *trial.kernel.algorithms)
-            records = trajectory(trial.kernel, batch, trial.threads)
-            spins = bits.unpack(records.configurations, rows, columns)
-            if not np.array_equal(records.unlike, count_unlike(spins)):
-                yield f"on {rows}x{columns}, the unlike bonds are not those of the configurations"
-            if not np.array_equal(records.up, (spins > 0).sum(axis=(-2, -1))):
-                yield f"on {rows}x{columns}, the up spins are not those of the configurations"
+        taken = False
+        for shape in SHAPES["quick"][:7]:
+            whole = mixed_batch(shape, trial.seed, *trial.kernel.algorithms)
+            if points := tuple(point for point in whole.points if accepted(point, shape[2])):
+                batch, taken = Batch(whole.layout, points), True
+                records = trajectory(trial.kernel, batch, trial.threads)
+                spins = bits.unpack(records.configurations, *shape[:2])
+                counted = records._replace(unlike=count_unlike(spins), up=(spins > 0).sum(axis=(-2, -1)))
+                for fault in difference(batch, records, counted):
+                    yield f"{fault} as in its configuration"
+        if not taken:
+            raise UnsupportedError("any of its lattices")
 
     return first_fault(faults(), "the counts are those of the configurations")
 
 
 def seeding(trial: Trial) -> Check:
-    def run(algorithm: str, seed: int, threads: int) -> NDArray[np.uint8]:
-        batch = mixed_batch((16, 16, 64), seed, algorithm)
-        return trajectory(trial.kernel, batch, threads, count=4, start_seed=trial.seed).configurations
+    """Every chain has the same start, so only their random numbers can part them."""
+    model, generator = Ising(16, 16, 2.3), np.random.default_rng(trial.seed)
+    start = np.broadcast_to(generator.choice(np.int8([-1, 1]), (16, 16)), (64, 16, 16))
+    hot, small = Ising(4, 4, 5.0), generator.choice(np.int8([-1, 1]), (1024, 4, 4))
 
-    def faults() -> Iterator[str]:
-        for algorithm in trial.kernel.algorithms:
-            first, other = run(algorithm, trial.seed, 1), run(algorithm, trial.seed + 1, 1)
-            if np.array_equal(first, other):
-                yield f"{algorithm} gives the same configurations for two seeds"
-            if not np.array_equal(first, run(algorithm, trial.seed, 1)):
-                yield f"{algorithm} gives other configurations when a seed is repeated"
-            # Chains with one start stay equal only if they share their random numbers.
-            batch = mixed_batch((16, 16, 64), trial.seed, algorithm)
-            same = batch.layout.pack(np.broadcast_to(bits.unpack(first[0, 0, 0], 16, 16), (64, 16, 16)))
-            driver = Driver(trial.kernel, batch, np.stack([same, same]), trial.threads)
-            *_, last = driver.record(np.array([64, 64]), 1, True)
-            if len(np.unique(last.configurations[0, :, 0], axis=0)) < 64:
-                yield f"{algorithm} keeps some chains identical: they share random numbers"
+    def travelled(spins: Spins) -> Spins:
+        """The chains that have made too many random choices to agree by chance."""
+        return spins[np.abs((spins * start).sum(axis=(1, 2))) <= model.sites - 2 * 48]
 
-    return first_fault(faults(), "a seed repeats, two seeds differ, and chains part")
+    def check(algorithm: str) -> Check:
+        subject = Subject(trial, algorithm)
+        run = partial(subject.after, model, start)
+        for steps in 4, 32, 256, 2048:
+            if len(moved := travelled(first := run(steps, "first"))) > 32:
+                break
+        if (first == start).all() and (subject.after(hot, small, steps, "idle") == small).all():
+            detail = f"no spin of {len(small)} chains of {hot} has changed after {steps} steps"
+            return Check(algorithm, Status.FAIL, detail)
+        if (differs := first != run(steps, "first")).any():
+            place = "chain {}, row {}, column {}".format(*np.argwhere(differs)[0])
+            return Check(algorithm, Status.FAIL, f"a repeated seed gives other spins, first at {place}")
+        if len(moved) <= 32:
+            return Check(algorithm, Status.INCONCLUSIVE, f"the chains have hardly moved after {steps} steps")
+        if np.array_equal(first, run(steps, "second")):
+            return Check(algorithm, Status.FAIL, f"two seeds give the same spins after {steps} steps")
+        if (distinct := len(np.unique(moved, axis=0))) < len(moved):
+            detail = f"{len(moved)} chains with one start end in {distinct} distinct states, not {len(moved)}"
+            return Check(algorithm, Status.FAIL, f"{detail}: they share random numbers")
+        return Check(algorithm, Status.PASS, "a seed repeats, two seeds differ, and chains part")
+
+    return gravest([check(algorithm) for algorithm in trial.kernel.algorithms])
 
 
 def difference(batch: Batch, found: Records, expected: Records) -> Iterator[str]:
@@ -144,33 +168,19 @@ def identical(level: str, algorithms: tuple[str, ...], trial: Trial) -> Check:
     return first_fault(faults(), f"the same bits on {len(SHAPES[level])} lattices")
 
 
-def agrees(models: list[Ising], sampling: Sampling, alarm: float) -> Check:
-    checks = [check for sample in sampling.run(models) for check in check_sample(sample, alarm / len(models))]
-    return gravest(checks)
+def exact(models: Sequence[Ising], effort: Effort, subject: Subject) -> Check:
+    if not (taken := [model for model in models if not subject.declines(model, effort.chains)]):
+        raise UnsupportedError(", ".join(map(str, models)))
+    check = gravest(list(invariance.checks(subject, taken, effort, subject.trial.alarm)))
+    if declined := [str(model) for model in models if model not in taken]:
+        return replace(check, detail=f"{check.detail}. It declined {', '.join(declined)}")
+    return check
 
 
-def exact(models: list[Ising], samples: int, algorithm: str, trial: Trial) -> Check:
-    sampling = Sampling(trial.kernel, samples, trial.seed, trial.threads, algorithm, 256, tuning_limit=2**13)
-    return agrees(models, sampling, trial.alarm)
-
-
-def zero_field_start(layout: Layout, point: Point) -> NDArray[np.uint32]:
-    """Stripes one site wide, in which every flip is free."""
-    stripes = 2 * (np.arange(layout.columns, dtype=np.int8) % 2) - 1
-    return layout.pack(np.broadcast_to(stripes, (layout.chains, layout.rows, layout.columns)))
-
-
-def escapes(algorithm: str, trial: Trial) -> Check:
-    sampling = Sampling(
-        trial.kernel, 256, trial.seed, trial.threads, algorithm, 256, 1, 500, start=zero_field_start
-    )
-    return agrees([Ising(4, 4, 1.5)], sampling, trial.alarm)
-
-
-def if_supported(algorithm: str, run: Callable[[Trial], Check], trial: Trial) -> Check:
+def if_supported(algorithm: str, run: Callable[[Subject], Check], trial: Trial) -> Check:
     if algorithm not in trial.kernel.algorithms:
         return Check("", Status.UNSUPPORTED, f"it has no {algorithm} algorithm")
-    return run(trial)
+    return run(Subject(trial, algorithm))
 
 
 def cases(level: str) -> list[Case]:
@@ -181,15 +191,19 @@ def cases(level: str) -> list[Case]:
                 "identical to the reference in a large block", partial(identical, "brief hybrid", ("hybrid",))
             ),
         ]
+    records = max(2, SAMPLES[level] // CHAINS)
     listed = [Case("ising: measurements", measurements), Case("ising: seeds and chains", seeding)]
     for algorithm in ALGORITHMS:
-        runs = {
-            "identical to numpy": partial(identical, level, (algorithm,)),
-            "enumeration": partial(exact, SMALL, SAMPLES[level], algorithm),
-            "Kaufman's solution": partial(exact, LARGER, SAMPLES[level], algorithm),
+        runs: dict[str, Callable[[Subject], Check]] = {
+            "identical to numpy": lambda s: identical(level, (s.algorithm,), s.trial),
+            "enumeration": partial(exact, SMALL, Effort(CHAINS, records)),
+            "Kaufman's solution": partial(exact, [THERMOMETER], Effort(2 * CHAINS, 6 * records)),
+            "larger lattices": partial(exact, LARGER, Effort(40, records, spacing=2)),
         }
         if algorithm == "metropolis":
-            runs["no trapped states"] = partial(escapes, algorithm)
+            runs["no trapped states"] = invariance.trapped_states
+        if level == "full" and algorithm == "wolff":
+            runs["long critical run"] = partial(exact, [CRITICAL], Effort(128, 4 * records, spacing=8))
         listed += [
             Case(f"ising {algorithm}: {name}", partial(if_supported, algorithm, run))
             for name, run in runs.items()

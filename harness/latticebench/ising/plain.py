@@ -10,6 +10,7 @@ from latticebench import bits, stream
 from latticebench.errors import ContractError
 from latticebench.ising.contract import ALGORITHMS, Batch, Point, Records, Sampler
 from latticebench.ising.model import Ising, count_unlike
+from latticebench.watchdog import WATCHDOG
 
 Spins = NDArray[np.int8]
 
@@ -43,6 +44,7 @@ class PlainSampler(Sampler):
 
     `advance(spins, model, algorithm, steps, seed)` returns int8[chains, rows, columns] after that
     many steps. It may update `spins` in place. The seed is a fresh 32-bit integer for each call.
+    It raises `UnsupportedError` for a model that it does not cover.
     """
 
     updates_per_call = sweeps_per_call = 2**62  # The seeds follow the calls, so steps are never divided.
@@ -67,10 +69,12 @@ class PlainSampler(Sampler):
         seed = int(stream.words(point.key, stream.Purpose.PLAIN_SEED, steps.start, 0, 0)[0])
         returned = self.advance(spins, point.model, point.update.algorithm, len(steps), seed)
         advanced = np.asarray(returned)
+        WATCHDOG.wind()
         if advanced.shape != spins.shape:
             raise ContractError(
                 f"the sampler returned {type(returned).__name__} of shape {advanced.shape}, not {spins.shape}"
             )
-        if not ((advanced == 1) | (advanced == -1)).all():
-            raise ContractError("the sampler returned spins other than -1 and +1")
+        if (wrong := (advanced != 1) & (advanced != -1)).any():
+            place = "chain {}, row {}, column {}".format(*np.argwhere(wrong)[0])
+            raise ContractError(f"the sampler returned {advanced[wrong][0]} at {place}, not -1 or +1")
         return advanced.astype(np.int8)

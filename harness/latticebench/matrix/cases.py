@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from latticebench.arrays import checked
+from latticebench.arrays import checked, unchanged
 from latticebench.checks import Check
 from latticebench.conformance import Case, Trial, first_fault
 
@@ -31,11 +31,17 @@ def products(level: str, trial: Trial) -> Check:
                 ("project", matrix.project(inputs[1]), np.float64, vectors @ spins.T, vectors),
                 ("combine", matrix.combine(inputs[2]), np.float64, weights @ spins, weights),
             ]:
-                error = np.abs(checked(found, name, expected.shape, dtype) - expected).max()
-                if not error <= 4 * terms.shape[-1] * np.finfo(float).eps * np.abs(terms).sum(axis=-1).max():
-                    yield f"{name} is off by {error:.3g} on {samples} samples of {sites} sites"
-            if not all(np.array_equal(*pair) for pair in zip(inputs, originals, strict=True)):
-                yield "the kernel changed an array that it was given"
+                bound = 4 * terms.shape[-1] * np.finfo(float).eps * np.abs(terms).sum(axis=-1).max()
+                wrong = ~(np.abs(checked(found, name, expected.shape, dtype) - expected) <= bound)
+                if wrong.any():
+                    yield (
+                        f"on {samples} samples of {sites} sites, {name}{np.argwhere(wrong)[0].tolist()} is "
+                        f"{found[wrong][0]:.17g}, not {expected[wrong][0]:.17g}"
+                    )
+            for name, given, original in zip(
+                ("packed", "vectors", "weights"), inputs, originals, strict=True
+            ):
+                unchanged(given, original, name)
 
     return first_fault(faults(), f"exact on {len(SHAPES[level])} shapes")
 

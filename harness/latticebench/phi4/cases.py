@@ -1,14 +1,16 @@
 """The conformance cases of the `phi4-sample` kernel (docs/validation.md)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from latticebench import stream
-from latticebench.arrays import checked
+from latticebench.arrays import checked, unchanged
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
+from latticebench.errors import ContractError
 from latticebench.phi4.action import Action
 from latticebench.phi4.contract import CENTRE, STEP, FieldSampler, Plan, Reals
 from latticebench.phi4.identities import check_fields, residuals
@@ -63,25 +65,68 @@ def same_move(trial: Trial) -> Check:
                         f"one {move} on {rows}x{columns}: site {divmod(int(site), columns)} of chain {chain} "
                         f"is {found[chain, site]:.6g}, not {expected[chain, site]:.6g}"
                     )
-                if not np.array_equal(given, start):
-                    yield "the kernel changed the start array that it was given"
+                unchanged(given, start, "start")
 
     return first_fault(faults(), f"the same moves on {len(SHAPES)} lattices")
+
+
+def seeding(trial: Trial) -> Check:
+    """Every chain has the same start, so only their random numbers can part them."""
+    action, generator = random_action(trial.seed, 6, 5, True), np.random.default_rng(trial.seed)
+    start = np.tile(generator.normal(size=action.sites).astype(np.float32), (70, 1))
+    steps, centres = generator.uniform(0.1, 0.9, (2, action.sites))
+
+    def run(seed: int) -> Reals:
+        plan, original = (Plan.of(action, stream.derive_key(seed), steps, centres, 2) for _ in range(2))
+        fields = trial.kernel.open(given := start.copy(), trial.threads).record(plan, 0, 32, 1)
+        fields = checked(fields, "record", (len(start), 1, action.sites), np.float32)[:, 0]
+        if not np.isfinite(fields).all():
+            raise ContractError(
+                "record returned NaN or infinity at chain {}, site {}".format(
+                    *np.argwhere(~np.isfinite(fields))[0]
+                )
+            )
+        unchanged(given, start, "start")
+        for name, table, before in zip(Plan._fields, plan, original, strict=True):
+            unchanged(np.atleast_1d(table), np.atleast_1d(before), f"plan.{name}")
+        return fields
+
+    first = run(trial.seed)
+    if (differs := first != run(trial.seed)).any():
+        place = "chain {}, site {}".format(*np.argwhere(differs)[0])
+        return Check("", Status.FAIL, f"a repeated key gives other fields, first at {place}")
+    # Two chains cannot agree by chance once they have drawn some real numbers.
+    if len(moved := first[(np.abs(first) != np.abs(start)).sum(axis=1) > action.sites // 2]) < 35:
+        return Check("", Status.INCONCLUSIVE, "the chains have hardly moved after 32 steps")
+    if np.array_equal(first, run(trial.seed + 1)):
+        return Check("", Status.FAIL, "two keys give the same fields after 32 steps")
+    if (distinct := len(np.unique(moved, axis=0))) < len(moved):
+        detail = f"{len(moved)} chains with one start end in {distinct} distinct states, not {len(moved)}"
+        return Check("", Status.FAIL, f"{detail}: they share random numbers")
+    return Check("", Status.PASS, "a key repeats, two keys differ, and chains part")
 
 
 def exact(level: str, quartic: bool, trial: Trial) -> Check:
     actions = [random_action(trial.seed, *shape, quartic) for shape in SHAPES[:3]]
     actions.append(Action.physical(4, *((-0.9515, 0.7) if quartic else (0.5, 0))))
     sampling = FieldSampling(trial.kernel, SAMPLES[level], trial.seed, trial.threads, 128, tuning_limit=2**12)
-    samples = (sampling.run(action, partial(residuals, action)) for action in actions)
-    return gravest(
-        [check for sample in samples for check in check_fields(sample, trial.alarm / len(actions))]
-    )
+    checks = []
+    for action in actions:
+        sample = sampling.run(action, partial(residuals, action))
+        lattice = "{}x{} with {} couplings".format(*action.a.shape, "random" if action.r.any() else "uniform")
+        if not sample.schedule.settled:
+            detail = f"after {sample.schedule.burn_in} steps, the chains still remember their start"
+            checks.append(Check(f"too slow to judge, {lattice}", Status.INCONCLUSIVE, detail))
+            continue
+        found = check_fields(sample, trial.alarm / len(actions))
+        checks += [replace(check, name=f"{check.name}, {lattice}") for check in found]
+    return gravest(checks)
 
 
 def cases(level: str) -> list[Case]:
     listed = [Case("phi4: one move as numpy's", same_move)]
     if level != "brief":
+        listed.append(Case("phi4: seeds and chains", seeding))
         listed.append(Case("phi4: Gaussian closed form", partial(exact, level, False)))
         listed.append(Case("phi4: Schwinger-Dyson identities", partial(exact, level, True)))
     return listed

@@ -1,0 +1,34 @@
+"""The conformance suite, as a test in a plugin's own pytest."""
+
+from collections.abc import Callable
+
+import pytest
+
+from latticebench import selection
+from latticebench.checks import Status
+from latticebench.extension import Backend
+from latticebench.parameters import parse
+from latticebench.validation import Options, case_names, validate
+
+
+def conformance_tests(backend: str | Backend, level: str = "quick", seed: int = 0) -> Callable[..., None]:
+    """`test_conformance = conformance_tests("name")` makes a test of each case of the backend's kernels.
+
+    The verdicts are those of `validate`. The cases run in pytest's process, so `--pdb` and coverage work.
+    """
+    parse(Options, {"level": level, "seed": seed})
+    supplied, names = selection.find_backend(backend).kernels, case_names(level)
+    cases = [pytest.param(k, case, id=case) for k in names if k in supplied for case in names[k]]
+
+    @pytest.mark.parametrize(("kernel", "case"), cases or [pytest.param(None, None, id="any case")])
+    def test_conformance(kernel: str | None, case: str | None) -> None:
+        report = validate(backend, level=level, kernel=kernel, case=case, seed=seed, isolate=False)
+        if case is None:
+            pytest.fail("the backend has no kernel, so nothing was checked", pytrace=False)
+        ((check,),) = report.checks.values()
+        if check.status == Status.UNSUPPORTED:
+            pytest.skip(check.detail)
+        if check.status != Status.PASS:
+            pytest.fail(f"{check.status}: {check}", pytrace=False)
+
+    return test_conformance
