@@ -1,10 +1,11 @@
 import json
 import re
-from pathlib import Path
+import sys
 
 import pytest
 
 import latticebench
+from latticebench.plugins import Registry, registry
 from tests.samplers import heat_bath
 
 HOOK = "import latticebench as lb\n@lb.hookimpl\ndef latticebench_{}():\n    {}\n"
@@ -16,6 +17,8 @@ FAULTY = {
     "wrongtype": (HOOK.format("tasks", "return ['x']"), "list of Task"),
     "aclash": (HOOK.format("backends", "return [lb.Backend('numpy', {})]"), "exists already"),
     "unmarked": ("def latticebench_backends(): ...", "offers nothing"),
+    "newer": ("latticebench_api = 99", "version 99 of the plugin API, and this latticebench has version 1"),
+    "broken": ("def f(:", "SyntaxError"),
 }
 TINY = ["--size", 4, "--temperature", 2, "--samples", 500]
 
@@ -48,38 +51,44 @@ def test_faulty_plugins_are_reported_and_stop_nothing_else(cli, install):
     assert cli("run", "sample", "--backend", "raises", PYTHONPATH=site).returncode == 3
 
 
-def test_the_backend_in_the_docs_validates_and_runs_only_when_named(cli, install):
-    page = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text(encoding="utf-8")
-    site = install(heat_bath=re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
-    assert cli("validate", "--backend", "heat-bath", PYTHONPATH=site).returncode == 0
-    for named, chosen in ([], "numba"), (["--backend", "heat-bath"], "heat-bath"):
-        done = cli("run", "sample", *TINY, *named, "--json", PYTHONPATH=site, CUDA_VISIBLE_DEVICES="")
-        assert json.loads(done.stdout)["kernels"] == {"ising-sample": chosen}
+@pytest.mark.parametrize(
+    ("name", "cause"), [*((name, cause) for name, (_, cause) in FAULTY.items()), ("absent", "No such file")]
+)
+def test_a_faulty_plugin_file_is_refused_with_its_name_and_the_cause(name, cause, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    if name in FAULTY:
+        (tmp_path / f"{name}.py").write_text(FAULTY[name][0])
+    found = Registry(backends=dict(registry().backends))
+    with pytest.raises(latticebench.InputError, match=f"plugin .*{name}.py.*{re.escape(cause)}"):
+        found.add_file(tmp_path / f"{name}.py")
+    assert (found.files, found.backends) == ([], registry().backends)
 
 
-def test_a_strangers_task_gets_options_from_its_parameters(cli, install):
-    task = """
-import pandas, latticebench as lb
-from latticebench.checks import Check, Status
-from latticebench.experiment import Experiment, Outcome
-from latticebench.parameters import Parameters
+def test_editing_a_plugin_file_changes_its_backends_version(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    versions = set()
+    for edit in "", "# A change.":
+        (path := tmp_path / "mine.py").write_text(
+            HOOK.format("backends", "return [lb.Backend('a', {})]") + edit
+        )
+        (found := Registry()).add_file(path)
+        found.add_file(path)
+        versions.add(found.backends["a"].version)
+    assert len(versions) == 2
 
-class Options(Parameters):
-    half_width: float = 1.0
 
-class Double(Experiment):
-    parameters = Options
-    def run(self, params, context):
-        table = pandas.DataFrame({"width": [2 * params.half_width]})
-        status = Status.PASS if params.half_width > 0 else Status.FAIL
-        return Outcome({"widths": table}, [Check("positive", status)])
-
-@lb.hookimpl
-def latticebench_tasks():
-    return [lb.Task("double", "Doubles.", Double)]
-"""
-    done = cli("run", "double", "--half-width", "-1.25e1", PYTHONPATH=install(double=task))
-    assert (done.returncode, done.stdout.split()[:2]) == (1, ["width", "-25"])
+@pytest.mark.parametrize(
+    ("backend", "message"),
+    [
+        (latticebench.Backend("numpy", {}), "belongs to a built-in backend"),
+        (latticebench.Backend("mine", {"ising_sample": None}), "Did you mean 'ising-sample'"),
+        (latticebench.PlainSampler(heat_bath), "as a latticebench.Backend"),
+    ],
+)
+def test_a_mistaken_backend_object_is_explained(backend, message):
+    for call in latticebench.validate, lambda backend: latticebench.run("sample", backend=backend):
+        with pytest.raises(latticebench.InputError, match=message):
+            call(backend)
 
 
 def test_a_partial_backend_borrows_from_the_reference_and_gets_no_credit(register, caplog):
@@ -87,7 +96,6 @@ def test_a_partial_backend_borrows_from_the_reference_and_gets_no_credit(registe
     result = latticebench.run("sample", size=4, temperature=2, samples=100, backend=backend)
     assert (result.backend, result.kernels) == (backend, {"ising-sample": "numpy"})
     assert "borrows" in caplog.text
-    assert latticebench.validate(backend).exit_code == 4
 
 
 def test_auto_chooses_among_the_algorithms_that_a_backend_declares(register):

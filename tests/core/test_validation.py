@@ -1,14 +1,63 @@
 import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import threading
+from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 
 import latticebench
-from latticebench import PlainSampler
+from latticebench import Backend, PlainSampler, UnsupportedError, junit
 from latticebench.checks import Check, Status, overall
-from latticebench_numba.sampler import NumbaSampler
-from latticebench_numpy.matrix import NumpyAlgebra, NumpyMatrix
-from tests.samplers import heat_bath, local_sampler
+from tests.samplers import heat_bath
+from tests.wrong.catalogue import put_to_test
+from tests.wrong.ising_sample import Resident, around, local, one_bit_off
+
+UNRULY = """
+import ctypes, os, sys
+import latticebench as lb
+
+print("loading")
+
+def fine(spins, *rest):
+    return -spins
+
+def raises(*_):
+    raise KeyError("\\x1b<no licence>")
+
+def hangs(*_):
+    ctypes.PyDLL(None).sleep(1000)  # With the GIL held.
+
+def prints(spins, *_):
+    print("\\x00from Python")
+    ctypes.CDLL(None).puts(b"from C")
+    return spins
+
+def segfaults(*_):
+    ctypes.string_at(0)
+
+def exits(*_):
+    sys.exit("no device")
+
+def reads(*_):
+    input()
+
+@lb.hookimpl
+def latticebench_backends():
+    functions = fine, raises, hangs, prints, segfaults, exits, reads
+    return [lb.Backend(f.__name__, {"ising-sample": lb.PlainSampler(f)}) for f in functions]
+"""
+WARM = """
+import latticebench as lb
+from tests.wrong.ising_sample import local
+
+@lb.hookimpl
+def latticebench_backends():
+    return [lb.Backend("warm", {"ising-sample": local(warmer=0.005)})]
+"""
 
 
 def test_every_built_in_backend_passes_the_quick_level(cli):
@@ -21,83 +70,150 @@ def test_every_built_in_backend_passes_the_quick_level(cli):
     assert {check["status"] for check in report["checks"] if check["backend"] == "numba"} == {"pass"}
 
 
-def shared_numbers(spins, *rest):
-    return np.concatenate([heat_bath(chain[None], *rest) for chain in spins])
+@pytest.mark.skipif(sys.platform == "win32", reason="the faults are made through the C library")
+def test_unruly_backends_are_reported_as_such_and_the_others_finish(cli, tmp_path):
+    (tmp_path / "unruly.py").write_text(UNRULY)
+    options = "--plugin unruly.py --case measurements --timeout 15 --json --junit out/report.xml"
+    done = cli("validate", *options.split())
+    found = {check["backend"]: check for check in json.loads(done.stdout)["checks"]}
+    assert done.returncode == 3
+    assert [name for name, check in found.items() if check["status"] != "error"] == ["fine", "prints"]
+    assert (found["fine"]["status"], found["fine"]["printed"]) == ("pass", "")
+    assert found["prints"]["printed"].startswith("\0from Python\nfrom C\n")
+    for name, words in {
+        "raises": "<no licence>', in raises (",
+        "hangs": "it hung in hangs (",
+        "segfaults": "crashed (Segmentation fault)",
+        "exits": "exited with code 1, after: no device",
+        "reads": "EOFError",
+    }.items():
+        assert words in found[name]["detail"]
+    root = ElementTree.parse(tmp_path / "out" / "report.xml").getroot()
+    assert [root.get(count) for count in ("tests", "failures", "errors")] == ["7", "0", "5"]
+    assert "from Python" in root.findtext("testsuite[@name='prints']/testcase/system-out")
+
+
+def test_a_crash_costs_one_case_and_a_hang_is_waited_for_once():
+    def advance(spins, model, *rest):
+        if model.rows == 21:
+            os.abort()
+        if model.temperature == 1000:
+            threading.Event().wait()
+        return heat_bath(spins, model, *rest)
+
+    backend = Backend("mine", {"ising-sample": PlainSampler(advance)})
+    cases = ["measurements", "ising: seeds", "metropolis: enumeration", "metropolis: Kaufman"]
+    (checks,) = latticebench.validate(backend, case=cases, timeout=15).checks.values()
+    assert [check.status for check in checks] == ["error", "pass", "error", "inconclusive"]
+    assert checks[0].reproduce.startswith("latticebench.validate(backend, kernel='ising-sample', case=")
+
+
+def test_a_failure_says_what_is_wrong_and_its_command_repeats_it(cli, tmp_path, pytestconfig):
+    (tmp_path / "my plugin.py").write_text(WARM)
+    done = cli(
+        "validate",
+        "--plugin",
+        "my plugin.py",
+        "--seed",
+        3,
+        "--junit",
+        "a.xml",
+        PYTHONPATH=pytestconfig.rootpath,
+    )
+    title, detail, command = done.stdout.split("fail: backend warm, ")[1].splitlines()[:3]
+    assert (done.returncode, title) == (
+        1,
+        'kernel ising-sample, case "ising metropolis: Kaufman\'s solution"',
+    )
+    assert re.search(r"observed -0\.48\d+\(\d+\), expected -0\.48892826 .* \(p = \de-\d+\)", detail)
+    assert command in ElementTree.parse(tmp_path / "a.xml").findtext(".//failure")
+    again = cli(*shlex.split(command.partition("latticebench ")[2]), PYTHONPATH=pytestconfig.rootpath)
+    assert (again.returncode, detail in again.stdout) == (1, True)
+
+
+def test_an_object_from_a_script_with_no_main_guard_gets_its_own_process(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import os, latticebench as lb\n"
+        "print('once')\n"
+        "PARENT = os.getpid()\n"
+        "def advance(spins, *_):\n"
+        "    return None if os.getpid() == PARENT else spins\n"
+        "backend = lb.Backend('mine', {'ising-sample': lb.PlainSampler(advance)})\n"
+        "print(lb.validate(backend, case='measurements').status)\n"
+    )
+    assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "once\npass\n"
+
+
+def test_an_object_that_cannot_be_pickled_can_be_checked_in_this_process():
+    lock = threading.Lock()
+    backend = Backend("mine", {"ising-sample": PlainSampler(lambda spins, *_: lock and spins)})
+    with pytest.raises(latticebench.InputError, match="isolate=False"):
+        latticebench.validate(backend)
+    assert latticebench.validate(backend, case="measurements", isolate=False).status == "pass"
+
+
+def test_choosing_a_case_changes_neither_its_share_of_the_false_alarm_rate_nor_its_result(monkeypatch):
+    alarms = []
+    trial = latticebench.selection.trial
+    monkeypatch.setattr(
+        latticebench.selection, "trial", lambda *given: alarms.append(given[-1]) or trial(*given)
+    )
+    whole, one = (put_to_test("ising-sample", local(), case=case) for case in (None, "metropolis: larger"))
+    assert len(set(alarms)) == 1
+    assert alarms[0] * len(whole.checks["suspect"]) == pytest.approx(1e-3)
+    assert one.checks["suspect"][0].p_value in [
+        check.p_value for check in whole.checks["suspect"] if check.p_value
+    ]
 
 
 @pytest.mark.parametrize(
-    ("advance", "case"),
+    ("option", "message"),
     [
-        (
-            local_sampler(lambda change: 1 / (1 + np.exp(1.01 * change))),
-            "ising metropolis: Kaufman's solution",
-        ),
-        (local_sampler(lambda change: np.exp(-change)), "ising metropolis: no trapped states"),
-        (lambda spins, *_: spins, "ising metropolis: enumeration"),
-        (
-            lambda spins, model, name, steps, _: heat_bath(spins, model, name, steps, 7),
-            "ising: seeds and chains",
-        ),
-        (shared_numbers, "ising: seeds and chains"),
-        (lambda *_: None, "ising: measurements"),
-        (lambda spins, *_: spins * np.nan, "ising: measurements"),
-        (lambda spins, *_: spins[:1], "ising: measurements"),
+        ({"kernel": "ising"}, "unknown kernel 'ising'"),
+        ({"case": "ising: measurments"}, "Did you mean 'ising: measurements'"),
+        ({"timeout": 0}, "invalid timeout"),
+        ({"backend": [Backend("a", {}), Backend("a", {})]}, "two backends are named 'a'"),
     ],
-    ids=["too cold", "trapped", "idle", "ignores the seed", "shares numbers", "None", "NaN", "wrong shape"],
 )
-def test_a_wrong_sampler_fails_the_case_that_is_meant_for_it(advance, case):
-    from latticebench.conformance import Trial, judge
-    from latticebench.ising.cases import cases
-
-    (chosen,) = (candidate for candidate in cases("quick") if candidate.name == case)
-    assert judge(chosen, lambda: Trial(PlainSampler(advance), None, 0, 1, 1e-5)).status == Status.FAIL
+def test_a_bad_request_is_refused(option, message):
+    with pytest.raises(latticebench.InputError, match=message):
+        latticebench.validate(**option)
 
 
-def test_one_wrong_bit_is_traced_to_its_step_and_site(register):
-    class OneBitOff(NumbaSampler):
-        algorithms = ("wolff",)
-
-        def open(self, batch, start, threads):
-            chains = super().open(batch, start, threads)
-            record = chains.record
-
-            def spoilt(done, thin, count, configurations):
-                records = record(done, thin, count, configurations)
-                if configurations and done[0] == 1:
-                    records.configurations[0, 2, 0, 0] ^= 0b100
-                return records
-
-            chains.record = spoilt
-            return chains
-
-    report = latticebench.validate(register(OneBitOff(), follows_stream=True))
-    details = {check.name: check.detail for check in report.checks["trial"] if check.status == Status.FAIL}
-    assert report.exit_code == 1
-    assert details["ising wolff: identical to numpy"].endswith(
+def test_one_wrong_bit_is_traced_to_its_step_and_site():
+    report = put_to_test("ising-sample", Resident(after=one_bit_off), True, case="wolff: identical")
+    assert report.checks["suspect"][0].detail.endswith(
         "chain 2, after step 2: the first spin that differs is at row 1, column 2"
     )
 
 
-def test_a_backend_that_raises_is_an_error_and_the_others_finish(register):
-    report = latticebench.validate([register(PlainSampler(lambda *_: 1 / 0)), "numba"])
-    assert (report.exit_code, report.verdicts) == (3, {"trial": "error", "numba": "pass"})
+def test_a_backend_on_which_nothing_was_checked_does_not_pass_beside_one_that_does():
+    report = latticebench.validate([Backend("empty", {}), "numpy"], kernel="spin-matrix", isolate=False)
+    assert (report.exit_code, report.verdicts) == (4, {"empty": "inconclusive", "numpy": "pass"})
+    assert ElementTree.fromstring(junit.document(report)).get("failures") == "1"
+
+
+@pytest.mark.parametrize(("largest", "verdict"), [(0, "inconclusive"), (4, "inconclusive"), (16, "pass")])
+def test_a_sampler_may_decline_lattices_but_not_all_of_a_case(largest, verdict):
+    def choosy(advance, spins, model, *rest):
+        if model.rows != model.columns or model.rows % 2 or model.rows > largest:
+            raise UnsupportedError("small even squares only")
+        return advance(spins, model, *rest)
+
+    assert put_to_test("ising-sample", around(choosy)).status == verdict
+    with pytest.raises(latticebench.InputError, match="even squares only"):
+        latticebench.run("sample", size=5, backend=Backend("mine", {"ising-sample": around(choosy)}))
+
+
+def test_junit_replaces_no_other_kind_of_file(tmp_path):
+    (path := tmp_path / "plugin.py").write_text("precious")
+    with pytest.raises(latticebench.InputError, match="not a JUnit file"):
+        junit.write(path, None)
+    with pytest.raises(latticebench.InputError, match="cannot write"):
+        junit.write(tmp_path, None)
+    assert path.read_text() == "precious"
 
 
 @pytest.mark.parametrize("statuses", [[], [Status.UNSUPPORTED, Status.UNAVAILABLE]])
 def test_no_checks_is_no_pass(statuses):
     assert overall(Check("", status) for status in statuses) == Status.INCONCLUSIVE
-
-
-@pytest.mark.parametrize(
-    ("method", "spoil"),
-    [
-        ("gram", lambda g: g.astype(np.float16).clip(-6e4, 6e4).astype(np.int32)),
-        ("project", np.float32),
-        ("combine", np.negative),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:overflow")
-def test_a_wrong_matrix_kernel_fails(register, monkeypatch, method, spoil):
-    right = getattr(NumpyMatrix, method)
-    monkeypatch.setattr(NumpyMatrix, method, lambda *arguments: spoil(right(*arguments)))
-    assert latticebench.validate(register(None, NumpyAlgebra())).exit_code == 1

@@ -33,10 +33,14 @@ def print_findings(backend: str, checks: "list[Finding]") -> None:
 
 
 def print_validation(report: "Validation") -> None:
+    """A case that applies to none of the backends is only counted."""
     rows = [
-        [row[0].name, *(styled(c.status) for c in row)] for row in zip(*report.checks.values(), strict=True)
+        [row[0].name, *(styled(check.status) for check in row)]
+        for row in zip(*report.checks.values(), strict=True)
+        if any(check.status not in (Status.UNSUPPORTED, Status.UNAVAILABLE) for check in row)
     ]
-    print_table(["Check", *report.checks], rows)
+    if rows:
+        print_table(["Check", *report.checks], rows)
     for backend, checks in report.checks.items():
         print_findings(backend, checks)
     for backend, verdict in report.verdicts.items():

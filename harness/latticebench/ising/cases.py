@@ -104,8 +104,8 @@ def measurements(trial: Trial) -> Check:
 def seeding(trial: Trial) -> Check:
     """Every chain has the same start, so only their random numbers can part them."""
     model, generator = Ising(16, 16, 2.3), np.random.default_rng(trial.seed)
-    start = np.broadcast_to(generator.choice(np.int8([-1, 1]), (16, 16)), (64, 16, 16))
-    hot, small = Ising(4, 4, 5.0), generator.choice(np.int8([-1, 1]), (1024, 4, 4))
+    start = np.broadcast_to(generator.choice(np.array([-1, 1], np.int8), (16, 16)), (64, 16, 16))
+    hot, small = Ising(4, 4, 5.0), generator.choice(np.array([-1, 1], np.int8), (1024, 4, 4))
 
     def travelled(spins: Spins) -> Spins:
         """The chains that have made too many random choices to agree by chance."""

@@ -87,8 +87,9 @@ def seeding(trial: Trial) -> Check:
                 )
             )
         unchanged(given, start, "start")
-        for name, table, before in zip(Plan._fields, plan, original, strict=True):
-            unchanged(np.atleast_1d(table), np.atleast_1d(before), f"plan.{name}")
+        for name, table in plan._asdict().items():
+            if isinstance(table, np.ndarray):
+                unchanged(table, getattr(original, name), f"plan.{name}")
         return fields
 
     first = run(trial.seed)
