@@ -1,6 +1,7 @@
 """The forms in which a kernel contract states its conformance cases and benchmark workloads."""
 
-from collections.abc import Callable, Iterator
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from traceback import extract_tb
@@ -46,20 +47,27 @@ class Gravest(Check):
     parts: tuple[Check, ...] = ()
 
 
+def place(frames: Iterable[tuple[str, Any, str]]) -> str:
+    """Where in a stack of (file, line, function), outermost first, a plugin's author should look.
+
+    That is the innermost line outside any library, or else the first in an installed package.
+    """
+    libraries = [Path(__file__).parent, Path(sysconfig.get_path("stdlib"))]
+    installed, own = [], []
+    for frame in frames:
+        path = Path(frame[0])
+        if "site-packages" in path.parts and not path.is_relative_to(libraries[0]):
+            installed.append(frame)
+        elif not (frame[0].startswith("<frozen") or any(map(path.is_relative_to, libraries))):
+            own.append(frame)
+    return "".join(f" in {name} ({file}, line {line})" for file, line, name in own[-1:] or installed[:1])
+
+
 def located(error: BaseException) -> str:
-    """An exception with the innermost line that led to it, preferring one that is not in a library."""
     cause = error.__cause__ if isinstance(error, LatticebenchError) and error.__cause__ else error
-    frames = extract_tb(cause.__traceback__)
-    if isinstance(cause, LatticebenchError) or not frames:
-        return describe(error)
-    outside = [frame for frame in frames if not Path(frame.filename).is_relative_to(Path(__file__).parent)]
-    own = [
-        frame
-        for frame in outside
-        if "site-packages" not in frame.filename and "<frozen" not in frame.filename
-    ]
-    frame = own[-1] if own else outside[0] if outside else frames[-1]
-    return f"{describe(error)}, in {frame.name} ({frame.filename}, line {frame.lineno})"
+    frames = [] if isinstance(cause, LatticebenchError) else extract_tb(cause.__traceback__)
+    where = place((frame.filename, frame.lineno, frame.name) for frame in frames)
+    return describe(error) + f",{where}" * bool(where)
 
 
 def judge(case: Case, prepare: Callable[[], Trial]) -> Check:

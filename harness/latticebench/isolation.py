@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from latticebench.conformance import place
 from latticebench.watchdog import WATCHDOG
 
 KEPT_BYTES = 2000
@@ -68,14 +69,14 @@ class Worker:
             return None
         stack = self._tail("stack", 2**20)
         # The threads are listed newest first, and each from its innermost call.
-        frame = re.search(r'File "(.*)", line (\d+) in (.*)', stack.rpartition("(most recent call first)")[2])
-        place = " in {2} ({0}, line {1})".format(*frame.groups()) if frame else ""
+        frames = re.findall(r'File "(.*)", line (\d+) in (.*)', stack.rpartition("most recent call first")[2])
+        where = place(reversed(frames))
         if stack.startswith("Timeout"):
-            death = f"it hung{place}: no call returned within the timeout of {self.timeout:g} s"
+            death = f"it hung{where}: no call returned within the timeout of {self.timeout:g} s"
             return Reply(None, self._printed(), death, hung=True)
         how = f"exited with code {code}" if code >= 0 else f"crashed ({signal.strsignal(-code)})"
         last = self._tail("stderr", KEPT_BYTES).strip().rpartition("\n")[2]
-        return Reply(None, self._printed(), f"its process {how}{place}" + f", after: {last}" * bool(last))
+        return Reply(None, self._printed(), f"its process {how}{where}" + f", after: {last}" * bool(last))
 
     def close(self) -> None:
         if self.process.poll() is None:

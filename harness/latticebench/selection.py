@@ -87,7 +87,8 @@ def implementation(backend: Backend, kernel: str) -> Any:
     with blame(f"backend {backend.name!r}"):
         supplied = resolve(backend.kernels[kernel])
         if not isinstance(supplied, interface):
-            raise ContractError(f"its {kernel} kernel must be a {interface.__name__}, not {supplied!r}")
+            wanted = f"an instance of {interface.__module__}.{interface.__name__}"
+            raise ContractError(f"its {kernel} kernel must be {wanted}, not {supplied!r}")
     return supplied
 
 

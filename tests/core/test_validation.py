@@ -83,7 +83,7 @@ def test_unruly_backends_are_reported_as_such_and_the_others_finish(cli, tmp_pat
     for name, words in {
         "raises": "<no licence>', in raises (",
         "hangs": "it hung in hangs (",
-        "segfaults": "crashed (Segmentation fault)",
+        "segfaults": "crashed (Segmentation fault) in segfaults (",
         "exits": "exited with code 1, after: no device",
         "reads": "EOFError",
     }.items():
