@@ -57,11 +57,13 @@ class Metropolis(FieldSampler):
 
 
 class Spoilt(FieldSampler):
+    kernel = NUMBA
+
     def __init__(self, spoil):
         self.spoil = spoil
 
     def open(self, start, threads):
-        fields = NUMBA.open(start, threads)
+        fields = self.kernel.open(start, threads)
         return SimpleNamespace(record=lambda plan, *rest: fields.record(self.spoil(plan), *rest))
 
 
@@ -108,6 +110,7 @@ FAULTS = [
         "all chains share random numbers", Metropolis(seed=lambda p, m, _: keyed(p, m, 0), block=1), "seeds"
     ),
     Fault("the key is ignored", Metropolis(seed=lambda plan, move, chain: move), "seeds"),
+    Fault("every call has the same numbers", Metropolis(seed=lambda p, _, c: keyed(p, 0, c)), "seeds"),
     Fault("the generator is never seeded", Metropolis(seed=lambda *_: None), "seeds"),
     Fault("changes its start", Metropolis(copy=False), "seeds"),
     Fault("changes its plan", Metropolis(shrink_steps_in_place), "seeds"),

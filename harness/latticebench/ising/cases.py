@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from latticebench import bits
 from latticebench.arrays import unchanged
@@ -19,6 +20,7 @@ from latticebench.ising.layout import Layout
 from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising, count_unlike
 from latticebench.ising.plain import Spins
 from latticebench.ising.start import random_start
+from latticebench.seeding import check_seeding
 
 # Rows, columns and chains that between them reach every seam, uneven strips, and spare lanes.
 SHAPES = {
@@ -102,37 +104,25 @@ def measurements(trial: Trial) -> Check:
 
 
 def seeding(trial: Trial) -> Check:
-    """Every chain has the same start, so only their random numbers can part them."""
-    model, generator = Ising(16, 16, 2.3), np.random.default_rng(trial.seed)
-    start = np.broadcast_to(generator.choice(np.array([-1, 1], np.int8), (16, 16)), (64, 16, 16))
-    hot, small = Ising(4, 4, 5.0), generator.choice(np.array([-1, 1], np.int8), (1024, 4, 4))
+    model, hot, lengths = Ising(16, 16, 2.3), Ising(4, 4, 5.0), (4, 32, 256, 2048)
+    generator, values = np.random.default_rng(trial.seed), np.array([-1, 1], np.int8)
+    one, small = generator.choice(values, (16, 16)), generator.choice(values, (1024, 4, 4))
 
-    def travelled(spins: Spins) -> Spins:
-        """The chains that have made too many random choices to agree by chance."""
-        return spins[np.abs((spins * start).sum(axis=(1, 2))) <= model.sites - 2 * 48]
+    def travelled(before: Spins, after: Spins) -> NDArray[np.bool_]:
+        """By 48 flips, whether or not the whole lattice was reversed too."""
+        return np.abs((before * after).sum(axis=(1, 2))) <= model.sites - 2 * 48
 
-    def check(algorithm: str) -> Check:
-        subject = Subject(trial, algorithm)
-        run = partial(subject.after, model, start)
-        for steps in 4, 32, 256, 2048:
-            if len(moved := travelled(first := run(steps, "first"))) > 32:
-                break
-        if (first == start).all() and (subject.after(hot, small, steps, "idle") == small).all():
-            detail = f"no spin of {len(small)} chains of {hot} has changed after {steps} steps"
-            return Check(algorithm, Status.FAIL, detail)
-        if (differs := first != run(steps, "first")).any():
-            place = "chain {}, row {}, column {}".format(*np.argwhere(differs)[0])
-            return Check(algorithm, Status.FAIL, f"a repeated seed gives other spins, first at {place}")
-        if len(moved) <= 32:
-            return Check(algorithm, Status.INCONCLUSIVE, f"the chains have hardly moved after {steps} steps")
-        if np.array_equal(first, run(steps, "second")):
-            return Check(algorithm, Status.FAIL, f"two seeds give the same spins after {steps} steps")
-        if (distinct := len(np.unique(moved, axis=0))) < len(moved):
-            detail = f"{len(moved)} chains with one start end in {distinct} distinct states, not {len(moved)}"
-            return Check(algorithm, Status.FAIL, f"{detail}: they share random numbers")
-        return Check(algorithm, Status.PASS, "a seed repeats, two seeds differ, and chains part")
+    def check(subject: Subject) -> Check:
+        found = check_seeding(partial(subject.begin, model), one, travelled, lengths)
+        if (
+            found.status == Status.INCONCLUSIVE
+            and (subject.after(hot, small, lengths[-1], "idle") == small).all()
+        ):
+            detail = f"no spin of {len(small)} chains of {hot} has changed after {lengths[-1]} steps"
+            found = Check("", Status.FAIL, detail)
+        return replace(found, name=subject.algorithm)
 
-    return gravest([check(algorithm) for algorithm in trial.kernel.algorithms])
+    return gravest([check(Subject(trial, algorithm)) for algorithm in trial.kernel.algorithms])
 
 
 def difference(batch: Batch, found: Records, expected: Records) -> Iterator[str]:

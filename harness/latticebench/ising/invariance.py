@@ -4,7 +4,7 @@ Chains start from exact draws. A correct update then leaves every record exactly
 slowly it mixes, so slowness can cost a test its power and never its validity.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -63,9 +63,17 @@ class Subject:
         start = np.stack([layout.pack(spins) for spins in starts])
         return Driver(self.trial.kernel, Batch(layout, points), start, self.trial.threads)
 
+    def begin(self, model: Ising, start: Spins, purpose: object) -> Callable[[int], Spins]:
+        driver = self.open([model], [start], str(purpose))
+
+        def advance(steps: int) -> Spins:
+            (records,) = driver.record(np.array([steps]), 1, True)
+            return bits.unpack(records.configurations[0, :, 0], model.rows, model.columns)
+
+        return advance
+
     def after(self, model: Ising, start: Spins, steps: int, purpose: str) -> Spins:
-        (records,) = self.open([model], [start], purpose).record(np.array([steps]), 1, True)
-        return bits.unpack(records.configurations[0, :, 0], model.rows, model.columns)
+        return self.begin(model, start, purpose)(steps)
 
     def declines(self, model: Ising, chains: int) -> bool:
         try:

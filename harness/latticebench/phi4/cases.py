@@ -1,10 +1,11 @@
 """The conformance cases of the `phi4-sample` kernel (docs/validation.md)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from latticebench import stream
 from latticebench.arrays import checked, unchanged
@@ -15,6 +16,7 @@ from latticebench.phi4.action import Action
 from latticebench.phi4.contract import CENTRE, STEP, FieldSampler, Plan, Reals
 from latticebench.phi4.identities import check_fields, residuals
 from latticebench.phi4.sampling import FieldSampling
+from latticebench.seeding import check_seeding
 
 SAMPLES = {"quick": 2**13, "full": 2**18}
 SHAPES = [(3, 3, False), (4, 6, True), (5, 4, True), (13, 11, False)]
@@ -71,40 +73,34 @@ def same_move(trial: Trial) -> Check:
 
 
 def seeding(trial: Trial) -> Check:
-    """Every chain has the same start, so only their random numbers can part them."""
     action, generator = random_action(trial.seed, 6, 5, True), np.random.default_rng(trial.seed)
-    start = np.tile(generator.normal(size=action.sites).astype(np.float32), (70, 1))
-    steps, centres = generator.uniform(0.1, 0.9, (2, action.sites))
+    widths, centres = generator.uniform(0.1, 0.9, (2, action.sites))
 
-    def run(seed: int) -> Reals:
-        plan, original = (Plan.of(action, stream.derive_key(seed), steps, centres, 2) for _ in range(2))
-        fields = trial.kernel.open(given := start.copy(), trial.threads).record(plan, 0, 32, 1)
-        fields = checked(fields, "record", (len(start), 1, action.sites), np.float32)[:, 0]
-        if not np.isfinite(fields).all():
-            raise ContractError(
-                "record returned NaN or infinity at chain {}, site {}".format(
-                    *np.argwhere(~np.isfinite(fields))[0]
-                )
-            )
-        unchanged(given, start, "start")
-        for name, table in plan._asdict().items():
-            if isinstance(table, np.ndarray):
-                unchanged(table, getattr(original, name), f"plan.{name}")
-        return fields
+    def begin(start: Reals, number: int) -> Callable[[int], Reals]:
+        key, move = stream.derive_key(trial.seed, number), 0
+        plan, original = (Plan.of(action, key, widths, centres, 2) for _ in range(2))
+        chains = trial.kernel.open(given := start.copy(), trial.threads)
 
-    first = run(trial.seed)
-    if (differs := first != run(trial.seed)).any():
-        place = "chain {}, site {}".format(*np.argwhere(differs)[0])
-        return Check("", Status.FAIL, f"a repeated key gives other fields, first at {place}")
-    # Two chains cannot agree by chance once they have drawn some real numbers.
-    if len(moved := first[(np.abs(first) != np.abs(start)).sum(axis=1) > action.sites // 2]) < 35:
-        return Check("", Status.INCONCLUSIVE, "the chains have hardly moved after 32 steps")
-    if np.array_equal(first, run(trial.seed + 1)):
-        return Check("", Status.FAIL, "two keys give the same fields after 32 steps")
-    if (distinct := len(np.unique(moved, axis=0))) < len(moved):
-        detail = f"{len(moved)} chains with one start end in {distinct} distinct states, not {len(moved)}"
-        return Check("", Status.FAIL, f"{detail}: they share random numbers")
-    return Check("", Status.PASS, "a key repeats, two keys differ, and chains part")
+        def advance(steps: int) -> Reals:
+            nonlocal move
+            records, move = chains.record(plan, move, steps, 1), move + steps * (plan.sweeps + plan.clusters)
+            fields = checked(records, "record", (len(start), 1, action.sites), np.float32)[:, 0].copy()
+            for chain, site in np.argwhere(~np.isfinite(fields)):
+                raise ContractError(f"record returned {fields[chain, site]} at site {site} of chain {chain}")
+            unchanged(given, start, "start")
+            for name, table in plan._asdict().items():
+                if isinstance(table, np.ndarray):
+                    unchanged(table, getattr(original, name), f"plan.{name}")
+            return fields
+
+        return advance
+
+    def travelled(before: Reals, after: Reals) -> NDArray[np.bool_]:
+        return (np.abs(before) != np.abs(after)).mean(axis=1) > 0.5
+
+    return check_seeding(
+        begin, generator.normal(size=action.sites).astype(np.float32), travelled, (4, 32, 256)
+    )
 
 
 def exact(level: str, quartic: bool, trial: Trial) -> Check:

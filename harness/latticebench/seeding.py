@@ -1,0 +1,49 @@
+"""Whether a sampler of any model takes its random numbers from its seed, and uses each of them once."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latticebench.checks import Check, Status
+
+CHAINS = 70  # Past two words of 32.
+
+State = NDArray[Any]
+"""[chain, ...]."""
+Begin = Callable[[State, int], Callable[[int], State]]
+"""Opens chains at a state with seed number 0 or 1. What it returns takes more steps, and gives the state."""
+
+
+def check_seeding(
+    begin: Begin, one: State, travelled: Callable[[State, State], NDArray[np.bool_]], lengths: Sequence[int]
+) -> Check:
+    """Every chain starts at `one`, so only their random numbers can part them.
+
+    `travelled(before, after)` marks the chains that have made too many random choices to agree by chance.
+    The others are never held against a sampler, which may be slow. It gets each of `lengths` steps in turn.
+    """
+    start = np.repeat(one[None], CHAINS, axis=0)
+    for steps in lengths:
+        advance = begin(start, 0)
+        if (moved := travelled(start, first := advance(steps))).mean() > 0.5:
+            break
+    second = advance(steps)
+    if (differs := first != begin(start, 0)(steps)).any():
+        chain, *site = np.argwhere(differs)[0].tolist()
+        return Check(
+            "", Status.FAIL, f"a repeated seed gives another state, first at {site} of chain {chain}"
+        )
+    if moved.mean() <= 0.5:
+        return Check("", Status.INCONCLUSIVE, f"the chains have hardly moved after {steps} steps")
+    if np.array_equal(first, begin(start, 1)(steps)):
+        return Check("", Status.FAIL, f"two seeds give the same state after {steps} steps")
+    if (distinct := len(np.unique(first[moved], axis=0))) < moved.sum():
+        detail = (
+            f"{moved.sum()} chains with one start should all differ, and the distinct ones number {distinct}"
+        )
+        return Check("", Status.FAIL, f"{detail}: they share random numbers")
+    if np.array_equal(second, begin(first, 0)(steps)):
+        return Check("", Status.FAIL, "a second call uses the random numbers of the first again")
+    return Check("", Status.PASS, "a seed repeats, and two seeds, two chains or two calls differ")
