@@ -252,5 +252,5 @@ DIALS = [
     Dial(
         "temperature, Swendsen-Wang", lambda size: cluster(0.5, warmer=size), "wang: Kaufman", 0.004, 0.0008
     ),
-    Dial("a stray field", lambda size: local(field=size), "metropolis: Kaufman", 0.003, 0.0005),
+    Dial("a stray field, as h/T", lambda size: local(field=size), "metropolis: Kaufman", 0.003, 0.0005),
 ]

@@ -124,6 +124,6 @@ SLUGGISH = {"one proposal in 5": Metropolis(share=0.2), "one proposal in 25": Me
 SAMPLES = cases.SAMPLES
 DIALS = [
     Dial("the whole action", scaled_action, "phi4: ", 0.03, 0.005),
-    Dial("an asymmetric proposal", lambda size: Metropolis(lean=size), "phi4: ", 0.01, 0.002),
+    Dial("a proposal off centre, in steps", lambda size: Metropolis(lean=size), "phi4: ", 0.01, 0.002),
 ]
 CONTINUOUS = "Schwinger-Dyson|Gaussian"
