@@ -19,6 +19,7 @@ from latticebench.extension import UnsupportedError
 from latticebench.ising import boltzmann
 from latticebench.ising.contract import Batch, Point, Records, Update
 from latticebench.ising.driver import Driver
+from latticebench.ising.enumeration import MAX_SITES
 from latticebench.ising.exact import solve
 from latticebench.ising.layout import Layout
 from latticebench.ising.model import Ising, count_unlike
@@ -118,6 +119,9 @@ def compare(model: Ising, records: Records, spaced: bool, alarm: float) -> Itera
         detail = f"observed {with_error(mean.value, mean.error)}, expected {expected:.8g} from {exact.source}"
         if not spaced:  # Slow chains may hide long excursions, so each counts as a single sample.
             mean = mean._replace(inflation=split.length)
+        elif model.sites <= MAX_SITES:
+            # Rare, long excursions dominate a small lattice. A run that missed them understates its memory.
+            mean = mean._replace(inflation=min(2 * mean.inflation, split.length))
         yield verdict(
             name, detail, likelihood_ratio(exact.terms[name], exact.probabilities, mean, split.samples)
         )
