@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: run test bench-peers gpu-check
+.PHONY: run test calibrate bench-peers gpu-check
 
 run: .venv/run-ready
 	$(BIN)/latticebench validate --backend numba
@@ -14,6 +14,9 @@ test: .venv/dev-ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+calibrate: .venv/dev-ready
+	$(BIN)/pytest --numprocesses auto --dist worksteal -rP tests/calibration/calibrate_*.py
 
 bench-peers: .venv/bench-ready
 	$(BIN)/python benchmarks/peers/ising.py

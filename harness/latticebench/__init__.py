@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from latticebench.errors import BackendError, InputError, LatticebenchError
-from latticebench.extension import Backend, Kernel, Task, hookimpl
+from latticebench.extension import API_VERSION, Backend, Kernel, Task, UnsupportedError, hookimpl
 
 if TYPE_CHECKING:
     from latticebench.ensemble import Ensemble
@@ -26,6 +26,7 @@ _LAZY = {
 }
 
 __all__ = [
+    "API_VERSION",
     "Backend",
     "BackendError",
     "Ensemble",
@@ -36,6 +37,7 @@ __all__ = [
     "RbmStack",
     "Result",
     "Task",
+    "UnsupportedError",
     "hookimpl",
     "load",
     "run",

@@ -1,11 +1,15 @@
 """The forms in which a kernel contract states its conformance cases and benchmark workloads."""
 
-from collections.abc import Callable, Iterator
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
+from traceback import extract_tb
 from typing import Any
 
 from latticebench.checks import Check, Status, overall
-from latticebench.errors import ContractError, describe
+from latticebench.errors import ContractError, LatticebenchError, describe
+from latticebench.extension import UnsupportedError
 
 
 @dataclass(frozen=True)
@@ -37,13 +41,44 @@ class Workload:
     """Site updates, or multiplications, in that call."""
 
 
+class Gravest(Check):
+    """One check that stands for its `parts`. They are there for calibration, and are never saved."""
+
+    parts: tuple[Check, ...] = ()
+
+
+def place(frames: Iterable[tuple[str, Any, str]]) -> str:
+    """Where in a stack of (file, line, function), outermost first, a plugin's author should look.
+
+    That is the innermost line outside any library, or else the first in an installed package.
+    """
+    libraries = [Path(__file__).parent, Path(sysconfig.get_path("stdlib"))]
+    installed, own = [], []
+    for frame in frames:
+        path = Path(frame[0])
+        if "site-packages" in path.parts and not path.is_relative_to(libraries[0]):
+            installed.append(frame)
+        elif not (frame[0].startswith("<frozen") or any(map(path.is_relative_to, libraries))):
+            own.append(frame)
+    return "".join(f" in {name} ({file}, line {line})" for file, line, name in own[-1:] or installed[:1])
+
+
+def located(error: BaseException) -> str:
+    cause = error.__cause__ if isinstance(error, LatticebenchError) and error.__cause__ else error
+    frames = [] if isinstance(cause, LatticebenchError) else extract_tb(cause.__traceback__)
+    where = place((frame.filename, frame.lineno, frame.name) for frame in frames)
+    return describe(error) + f",{where}" * bool(where)
+
+
 def judge(case: Case, prepare: Callable[[], Trial]) -> Check:
     """Run a case. Breaking the contract is a failure, and any other exception an error."""
     try:
         return replace(case.run(prepare()), name=case.name)
+    except UnsupportedError as error:
+        return Check(case.name, Status.INCONCLUSIVE, f"it declined what this case needs: {error}")
     except Exception as error:
         broken = isinstance(error, ContractError) or isinstance(error.__cause__, ContractError)
-        return Check(case.name, Status.FAIL if broken else Status.ERROR, describe(error))
+        return Check(case.name, Status.FAIL if broken else Status.ERROR, located(error))
 
 
 def first_fault(faults: Iterator[str], passed: str) -> Check:
@@ -57,4 +92,6 @@ def gravest(checks: list[Check]) -> Check:
     tested = [check for check in checks if check.status == status]
     worst = min(tested, key=lambda check: 2 if check.p_value is None else check.p_value)
     lead = f"{len(checks)} checks; the furthest is " if status == Status.PASS else ""
-    return replace(worst, detail=f"{lead}{worst.name}: {worst.detail}")
+    whole = Gravest(worst.name, status, f"{lead}{worst.name}: {worst.detail}", worst.p_value)
+    whole.parts = tuple(checks)
+    return whole

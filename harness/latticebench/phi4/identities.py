@@ -51,8 +51,11 @@ def gaussian_values(action: Action) -> dict[str, float]:
     }
 
 
-def zero_mean_check(name: str, values: Floats, mean: Mean, believable: bool, alarm: float) -> Check:
-    detail = f"off by {with_error(mean.value, mean.error)}"
+def zero_mean_check(
+    name: str, values: Floats, mean: Mean, believable: bool, alarm: float, expected: float = 0.0
+) -> Check:
+    """`values` have had `expected` taken off."""
+    detail = f"observed {with_error(mean.value + expected, mean.error)}, expected {expected:.8g}"
     if not believable:
         return Check(name, Status.INCONCLUSIVE, detail)
     p_value = skewed_student(values, mean)
@@ -74,9 +77,9 @@ def check_fields(sample: FieldSample, alarm: float) -> Iterator[Check]:
         series |= {f"Gaussian {name}": values - exact[name] for name, values in found.items()}
     believable = sample.schedule.settled and split.samples >= 200 * memory.tau
     for name, values in series.items():
-        yield zero_mean_check(
-            name, split.rows(values), split.mean(values, min(memory.window, records - 1)), believable, alarm
-        )
+        mean = split.mean(values, min(memory.window, records - 1))
+        expected = exact.get(name.removeprefix("Gaussian "), 0.0)
+        yield zero_mean_check(name, split.rows(values), mean, believable, alarm, expected)
 
 
 def shrinking_gain(action: Action, fields: Floats) -> Floats:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.stats import binom
 
 from latticebench import bits, stream
-from latticebench.arrays import checked
+from latticebench.arrays import checked, unchanged
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
 from latticebench.rbm import enumeration
@@ -98,9 +98,10 @@ def conditionals(level: str, trial: Trial) -> Check:
             wanted.append((machine, data, machine.hidden_bias + data @ machine.weights.astype(np.float64)))
         for machine, data, expected in wanted:
             fields = trial.kernel.fields(machine, bits.pack_rows(data), trial.threads)
-            error = np.abs(checked(fields, "fields", expected.shape, np.float32) - expected).max()
-            if not error <= 4 * EPSILON * (data.shape[1] + 16):
-                yield f"a field of the machine {machine.weights.shape} is off by {error:.3g}"
+            error = np.abs(checked(fields, "fields", expected.shape, np.float32) - expected)
+            for row, unit in np.argwhere(~(error <= 4 * EPSILON * (data.shape[1] + 16))):
+                values = f"{fields[row, unit]:.7g}, not {expected[row, unit]:.7g}"
+                yield f"{machine.weights.shape}: the field of unit {unit} in row {row} is {values}"
 
     return first_fault(faults(), "p(h | v) and p(v | h) are those of the joint distribution")
 
@@ -138,8 +139,10 @@ def update_rule(level: str, trial: Trial) -> Check:
                 ]
                 expected, machine = Machine(*map(np.add, machine, velocity)), machine_of(training, start)
                 yield from differences(machine, expected, f"update {number} on {len(rows)} rows")
-            if not all(map(np.array_equal, inputs, originals)):
-                yield "the kernel changed an array that it was given"
+            for name, given, original in zip(
+                [*Machine._fields, "data", "order"], inputs, originals, strict=True
+            ):
+                unchanged(given, original, name)
 
     return first_fault(faults(), "gradients, momentum and L1 are right to rounding")
 
@@ -160,6 +163,21 @@ def ragged_epoch(level: str, trial: Trial) -> Check:
             yield from differences(machine_of(training, start), expected, f"{len(data)} rows by {batch}")
 
     return first_fault(faults(), "every batch counts once, the short one too")
+
+
+def repeatable(level: str, trial: Trial) -> Check:
+    def faults() -> Iterator[str]:
+        for machine, data, batch in problems(level, trial):
+            runs = [
+                trial.kernel.open(machine, bits.pack_rows(data), Rule(batch), trial.threads) for _ in range(2)
+            ]
+            for run in runs:
+                run.train(np.arange(batch), 0.1, stream.derive_key(trial.seed), 0)
+            first, again = (chains_of(run, batch, data.shape[1]) for run in runs)
+            for chain, unit in np.argwhere(first != again):
+                yield f"a repeated key gives other chains, first at unit {unit} of chain {chain}"
+
+    return first_fault(faults(), "the same key gives the same chains")
 
 
 def frequencies(name: str, seen: NDArray[np.int64], chances: NDArray[Any], alarm: float) -> Check:
@@ -228,6 +246,7 @@ def cases(level: str) -> list[Case]:
         "a short last batch": ragged_epoch,
     }
     if level != "brief":
+        listed["a key repeats"] = repeatable
         listed["Gibbs chains against enumeration"] = gibbs_chains
         listed["gradient against enumeration"] = likelihood_gradient
     return [Case(f"rbm: {name}", partial(case, level)) for name, case in listed.items()]
