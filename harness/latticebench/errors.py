@@ -6,11 +6,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from latticebench.text import printable
+
 FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class LatticebenchError(Exception):
     exit_code = 2
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class InputError(LatticebenchError, ValueError):

@@ -1,9 +1,10 @@
 """The interface between the core and a task."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from latticebench.checks import Check
 from latticebench.parameters import Parameters
@@ -39,6 +40,8 @@ class Context:
     folder: Path | None = None
     """Where to write arrays, once work has begun."""
     progress: Progress = field(default_factory=Progress)
+    scanned: "tuple[Parameters, Outcome] | None" = None
+    """The parameters of the task's `points`, and the outcome of all of them."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,20 @@ class Outcome:
     """What the user should know that is neither a number nor a verdict."""
 
 
+class Points(NamedTuple):
+    """A scan that the core may cut anywhere, to resume it or to share it out."""
+
+    params: Parameters
+    work: Sequence[int]
+    """Each point's rough cost, in sites times samples."""
+    run: Callable[[Any, Context, range], Outcome]
+    """The rows, checks, notes and ensemble of some points: the same whichever others they run with."""
+
+
+Rule = Literal["identical", "rounding", "errors", "ignored"] | float
+"""How two backends' values of an output compare. A number is a tolerance, on top of any errors."""
+
+
 class Experiment(ABC):
     """A task's work, written once for every backend."""
 
@@ -60,6 +77,8 @@ class Experiment(ABC):
     kernels: ClassVar[tuple[str, ...]] = ()
     headline: ClassVar[dict[str, list[str]]] = {}
     """For each table that the terminal shows, its columns there."""
+    captions: ClassVar[dict[str, str]] = {}
+    """For each figure, a sentence on what it shows."""
 
     def kernels_for(self, params: Any) -> tuple[str, ...]:
         return self.kernels
@@ -67,6 +86,18 @@ class Experiment(ABC):
     def needs(self, params: Any, context: Context) -> Needs:
         """What the run will take. Called before any work, so also the place to refuse one."""
         return Needs()
+
+    def points(self, params: Any) -> Points | None:
+        """The scan that the task begins with. The core runs it, and hands it over as `context.scanned`."""
+        return None
+
+    def agreement(self, params: Any, same_stream: bool) -> dict[str, Rule]:
+        """Rules for comparing backends, by patterns of outputs. The last that matches holds.
+
+        Outputs are named `ensemble`, METRIC, TABLE.COLUMN and FILE.ARRAY. Without a rule, those that have
+        errors must agree within them. `same_stream` says whether both backends follow the stream.
+        """
+        return {}
 
     @abstractmethod
     def run(self, params: Any, context: Context) -> Outcome: ...

@@ -6,23 +6,29 @@ from contextlib import contextmanager
 import rich.progress
 from rich.console import Console
 
+from latticebench.text import printable
+
 
 class Progress:
     """One stage at a time. Without a display it does nothing."""
 
-    def __init__(self, display: rich.progress.Progress | None = None) -> None:
-        self._display = display
-        self._bar: rich.progress.TaskID | None = None
+    def __init__(self, display: rich.progress.Progress | None = None, prefix: str = "") -> None:
+        self._display, self._prefix = display, prefix
+
+    def within(self, prefix: str) -> "Progress":
+        """The same bar, with this before each description."""
+        return Progress(self._display, self._prefix + prefix)
 
     def begin(self, description: str, total: float | None = None) -> None:
         if self._display is not None:
-            if self._bar is not None:
-                self._display.remove_task(self._bar)
-            self._bar = self._display.add_task(description, total=total)
+            for bar in self._display.task_ids:
+                self._display.remove_task(bar)
+            self._display.add_task(printable(self._prefix + description), total=total)
 
     def advance(self, amount: float) -> None:
-        if self._display is not None and self._bar is not None:
-            self._display.advance(self._bar, amount)
+        if self._display is not None:
+            for bar in self._display.task_ids:
+                self._display.advance(bar, amount)
 
 
 @contextmanager

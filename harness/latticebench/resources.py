@@ -1,13 +1,30 @@
-"""Refusing a job that cannot fit, before it starts."""
+"""Threads, memory and disk. A job that cannot fit is refused before it starts."""
 
 import shutil
+from functools import cache
 from pathlib import Path
 
 import psutil
 from rich.filesize import decimal
+from threadpoolctl import ThreadpoolController
 
 from latticebench.errors import InputError
 from latticebench.experiment import Needs
+
+
+@cache
+def blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  It has a BLAS of its own, which must be loaded to be found.
+
+    return ThreadpoolController()
+
+
+def disk_used(folder: Path) -> int:
+    """Leaving out the holes in files, where the system tells of them."""
+    return sum(
+        min(facts.st_size, 512 * getattr(facts, "st_blocks", facts.st_size))
+        for facts in map(Path.stat, folder.rglob("*"))
+    )
 
 
 def require(needs: Needs, out: Path | None) -> None:

@@ -1,9 +1,10 @@
 """The result of a run, and its form in a folder (docs/results.md)."""
 
-import hashlib
 import json
 import math
 import os
+import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,10 +15,11 @@ import pandas as pd
 
 from latticebench.checks import EXIT_CODES, Check, Status, overall
 from latticebench.ensemble import Ensemble
-from latticebench.errors import InputError, describe
+from latticebench.errors import ContractError, InputError, describe
 from latticebench.experiment import Metric
 from latticebench.extension import resolve
 from latticebench.plugins import registry
+from latticebench.tables import as_csv, digest, read_table, text_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 SUMMARY = "result.json"
 PLAIN_FIELDS = ("task", "params", "seed", "backend", "kernels", "request", "timing", "environment", "notes")
+DISPLAY_FIELDS = ("command", "captions", "headline")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,11 @@ class Result:
     files: list[str] = field(default_factory=list, repr=False)
     digests: dict[str, str] = field(default_factory=dict, repr=False)
     """Of each table's text, by which a damaged or edited one is known."""
+    command: str = field(default="", repr=False)
+    """The command line that repeats the run."""
+    captions: dict[str, str] = field(default_factory=dict, repr=False)
+    headline: dict[str, list[str]] = field(default_factory=dict, repr=False)
+    """The task's own, kept so that the result can be shown where the task is not installed."""
 
     @property
     def status(self) -> Status:
@@ -61,6 +69,11 @@ class Result:
     def figures(self) -> dict[str, "Figure"]:
         return resolve(registry().task(self.task).experiment)().draw(self)
 
+    def _repr_html_(self) -> str:
+        from latticebench.reports.page import notebook_result
+
+        return notebook_result(self)
+
     def summary(self) -> dict[str, Any]:
         """The contents of result.json."""
         metrics = {
@@ -69,37 +82,36 @@ class Result:
         }
         return {
             "format": FORMAT,
-            **{name: getattr(self, name) for name in PLAIN_FIELDS},
+            **{name: getattr(self, name) for name in PLAIN_FIELDS + DISPLAY_FIELDS},
             "status": self.status,
             "metrics": metrics,
             "checks": [asdict(check) for check in self.checks],
             "tables": list(self.tables),
+            "text_columns": {name: text_columns(table) for name, table in self.tables.items()},
             "files": self.files,
             "digests": self.digests,
         }
 
 
-def digest(path: Path) -> str:
-    """The same whichever line endings the file has."""
-    return hashlib.sha256(b"\n".join(path.read_bytes().splitlines())).hexdigest()
+def save(result: Result, folder: Path, figures: Mapping[str, "Figure"] | None = None) -> None:
+    """Write the tables, figures and summary, beside any arrays that the task put in the folder.
 
-
-def read_table(path: Path, expected: str) -> pd.DataFrame:
-    if digest(path) != expected:
-        raise InputError(f"{path.name} has been cut short or edited since the run wrote it")
-    return pd.read_csv(path)
-
-
-def save(result: Result, folder: Path) -> None:
-    """Write the tables, figures and summary, beside any arrays that the task put in the folder."""
+    The figures are the task's, unless others are given.
+    """
+    figures = result.figures() if figures is None else figures
+    for name in [*result.tables, *result.arrays, *figures]:
+        if not name or re.search(r"^\.|[/\\\x00]", name):
+            raise ContractError(f"{name!r} cannot be the name of a file")
     for name, table in result.tables.items():
-        table.to_csv(folder / f"{name}.csv", index=False)
+        (folder / f"{name}.csv").write_bytes(as_csv(table))
     for name, arrays in result.arrays.items():
         np.savez(folder / f"{name}.npz", **arrays)
-    for name, figure in result.figures().items():
+    for name, figure in figures.items():
         figure.savefig(folder / f"{name}.png")
     digests = {name: digest(folder / f"{name}.csv") for name in result.tables}
-    summary = replace(result, files=sorted(path.name for path in folder.iterdir()), digests=digests).summary()
+    drawn = [f"{name}.png" for name in figures]
+    others = sorted(path.name for path in folder.iterdir() if path.name not in drawn)
+    summary = replace(result, files=others + drawn, digests=digests).summary()
     (folder / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
 
 
@@ -123,7 +135,7 @@ def load(folder: str | os.PathLike[str]) -> Result:
         if missing := [name for name in summary["files"] if not (folder / name).exists()]:
             raise InputError(f"{missing[0]} is missing")
         return Result(
-            **{name: summary[name] for name in PLAIN_FIELDS},
+            **{name: summary[name] for name in PLAIN_FIELDS + DISPLAY_FIELDS},
             metrics={
                 name: Metric(
                     **{key: math.nan if number is None else number for key, number in metric.items()}
@@ -132,7 +144,9 @@ def load(folder: str | os.PathLike[str]) -> Result:
             },
             checks=[Check(**check | {"status": Status(check["status"])}) for check in summary["checks"]],
             tables={
-                name: read_table(folder / f"{name}.csv", summary["digests"][name])
+                name: read_table(
+                    folder / f"{name}.csv", summary["digests"][name], summary["text_columns"][name]
+                )
                 for name in summary["tables"]
             },
             ensemble=Ensemble.open(folder / Ensemble.FILE) if Ensemble.FILE in summary["files"] else None,

@@ -1,4 +1,4 @@
-"""What the commands print. Markup is off, so text from users and plugins stays text."""
+"""What the commands print. Markup is off and control characters are replaced, so names stay text."""
 
 import json
 import logging
@@ -12,10 +12,10 @@ from rich.text import Text
 
 from latticebench.checks import Check, Status, tally
 from latticebench.notation import with_error
+from latticebench.tables import excerpt
+from latticebench.text import printable
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from latticebench.result import Result
 
 COLOURS = {
@@ -25,18 +25,22 @@ COLOURS = {
     Status.INCONCLUSIVE: "yellow",
 }
 PROBLEMS_SHOWN = 20
-ROWS_SHOWN = 60
 
 
 class Notices(logging.Handler):
     """Looks up stderr for each message, so that it lands above a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+def harmless(part: str | Text, one_line: bool = False) -> Text:
+    text = printable(str(part).replace("\n", " ") if one_line else str(part))
+    return Text(text) if isinstance(part, str) else Text(text, part.style, spans=part.spans)
 
 
 def say(*parts: str | Text, end: str = "\n") -> None:
-    Console(soft_wrap=True).print(Text.assemble(*parts), end=end)
+    Console(soft_wrap=True).print(Text.assemble(*map(harmless, parts)), end=end)
 
 
 def styled(status: Status) -> Text:
@@ -45,7 +49,8 @@ def styled(status: Status) -> Text:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str | Text]], numeric: bool = False) -> None:
     """Columns are never cut or folded to fit a terminal, since a cut number is a wrong one."""
-    lines = [[Text(title, "bold") for title in header], *rows]
+    titles = [Text(title, "bold") for title in header]
+    lines = [[harmless(cell, one_line=True) for cell in line] for line in [titles, *rows]]
     widths = [max(cell_len(str(cell)) for cell in column) for column in zip(*lines, strict=True)]
     table = Text()
     for line in lines:
@@ -63,20 +68,12 @@ def print_json(document: dict[str, Any]) -> None:
 
 def print_listing(listing: dict[str, Any]) -> None:
     print_table(["Task", ""], [[task["name"], task["summary"]] for task in listing["tasks"]])
+    print_table(["Suite", ""], [[suite["name"], suite["summary"]] for suite in listing["suites"]])
     rows = []
     for backend in listing["backends"]:
         state = "default" if backend["default"] else "available" if backend["available"] else "unavailable"
         rows.append([backend["name"], state, backend["reason"] or backend["summary"]])
     print_table(["Backend", "", ""], rows)
-
-
-def cells(table: "pd.DataFrame", column: str) -> list[str]:
-    if f"{column}_err" in table:
-        texts = [with_error(*pair) for pair in zip(table[column], table[f"{column}_err"], strict=True)]
-    else:
-        form = ".0f" if column == "ess" else ".7g" if "temperature" in column else ".4g"
-        texts = [format(value, form) if isinstance(value, float) else str(value) for value in table[column]]
-    return ["-" if text == "nan" else text for text in texts]
 
 
 def print_problems(checks: Iterable[tuple[str, Check]]) -> None:
@@ -91,14 +88,11 @@ def print_problems(checks: Iterable[tuple[str, Check]]) -> None:
 
 def print_result(result: "Result", headline: dict[str, list[str]]) -> None:
     shown = headline or {name: list(table) for name, table in result.tables.items()}
-    for name, columns in shown.items():
+    for name in shown:
         if name in result.tables:
-            table = result.tables[name][:: (stride := 1 + (len(result.tables[name]) - 1) // ROWS_SHOWN)]
+            header, rows, stride = excerpt(result.tables[name], headline.get(name))
             say(f"One row in {stride} of {name}.csv:\n" * (stride > 1), end="")
-            columns = [column for column in columns if column in table]
-            print_table(
-                columns, zip(*(cells(table, column) for column in columns), strict=True), numeric=True
-            )
+            print_table(header, rows, numeric=True)
     for name, metric in result.metrics.items():
         if not any(name in shown[n] and len(table) == 1 for n, table in result.tables.items() if n in shown):
             say(f"{name} = {with_error(*metric)}")

@@ -1,6 +1,9 @@
 """A task's command, built from its parameter model."""
 
 import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
@@ -16,6 +19,13 @@ if TYPE_CHECKING:
 Seed = Annotated[int, typer.Option(metavar="N", help="The seed of the random stream.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", help="CPU threads. Default: every core.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Share the work, and the threads, among N processes.")
+]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send the work to a Dask scheduler.")]
+Shard = Annotated[
+    str | None, typer.Option(metavar="I/N", help="Do share I of N, from 1, over a shared folder.")
+]
 
 
 def application(**settings: Any) -> typer.Typer:
@@ -26,6 +36,15 @@ def application(**settings: Any) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
         **settings,
     )
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Interrupted. The same command takes up the unfinished work.", file=sys.stderr)
+        raise typer.Exit(130) from None
 
 
 def metavar(field: "FieldInfo") -> str:
@@ -69,10 +88,15 @@ def task_command(task: Task) -> typer.Typer:
             bool, typer.Option("--overwrite", help="Replace the run that DIR holds.")
         ] = False,
         as_json: AsJson = False,
+        workers: Workers = None,
+        scheduler: Scheduler = None,
+        shard: Shard = None,
         **given: Any,
     ) -> None:
+        from latticebench.parameters import parse
         from latticebench.progress import showing_progress
         from latticebench.running import Job
+        from latticebench.spread import Spread
 
         if context.args and not given.get("data"):
             raise InputError(f"unexpected argument {context.args[0]!r}")
@@ -81,9 +105,15 @@ def task_command(task: Task) -> typer.Typer:
         params = {
             name: v[0] if isinstance(v, list | tuple) and len(v) == 1 else v for name, v in given.items() if v
         }
+        spread = parse(Spread, {"workers": workers, "scheduler": scheduler, "shard": shard})
         job = Job(task.name, params, backend, seed, threads)
-        with showing_progress(True) as progress:
-            result = job.run(out or job.default_folder, overwrite, progress)
+        with resumable(), showing_progress(True) as progress:
+            start = job.run_shard if spread.shard else job.run
+            result = start(out or job.default_folder, overwrite, progress, spread)
+        if result is None:
+            if as_json:
+                display.print_json({"task": task.name, "shard": shard, "finished": False})
+            return
         if as_json:
             display.print_json(result.summary())
         else:

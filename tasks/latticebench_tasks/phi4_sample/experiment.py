@@ -72,6 +72,9 @@ class Phi4Sample(Experiment):
     headline: ClassVar = {
         "observables": ["size", "action", "phi_squared", "abs_magnetization", "binder", "ess"]
     }
+    captions: ClassVar = {
+        "field": "One sampled field, and the distributions of the action and magnetisation."
+    }
 
     def needs(self, params: FieldParameters, context: Context) -> Needs:
         self.action = params.action(params.size)

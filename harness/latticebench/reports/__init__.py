@@ -1,0 +1,1 @@
+"""Results as HTML: one self-contained page, or a fragment for a notebook."""
