@@ -124,10 +124,12 @@ def test_an_interrupted_overwrite_leaves_the_old_result_whole(out, register):
 
 
 def test_a_run_that_was_killed_while_moving_its_files_in_can_be_repeated(out):
-    (out / folder.STAGING).mkdir()
+    before = contents(out)
+    (staging := folder.workspace(out, latticebench.load(out).request) / folder.STAGING).mkdir(parents=True)
     for name in "result.json", "observables.png":
-        (out / name).rename(out / folder.STAGING / name)
-    assert latticebench.run("sample", out=out, **SMALL).status == "pass"
+        (out / name).rename(staging / name)
+    latticebench.run("sample", out=out, **SMALL)
+    assert contents(out) == before
 
 
 def test_a_full_disk_gives_a_message_and_loses_nothing(out):
