@@ -29,15 +29,30 @@ def dismiss(run: str) -> None:
 
 def connect(address: str) -> Any:
     try:
-        from distributed import Client
+        from distributed import Client, comm
     except ImportError:
         raise InputError(
             "--scheduler needs Dask: install latticebench with the extra `distributed`"
         ) from None
     try:
+        comm.resolve_address(address)  # A client that is given a malformed address hangs as it closes.
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+
+
+@contextmanager
+def without_tracebacks() -> Iterator[None]:
+    """Dask logs one when it loses its scheduler, which each job's error reports in a line."""
+
+    def plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logging.getLogger("distributed.client").addFilter(plain)
+    try:
+        yield
+    finally:
+        logging.getLogger("distributed.client").removeFilter(plain)
 
 
 @contextmanager
@@ -59,7 +74,7 @@ def cluster(address: str, threads: int) -> Iterator[Pool]:
             future.release()
             yield futures.pop(future), answer
 
-    with connect(address) as client:
+    with without_tracebacks(), connect(address) as client:
         if not (slots := sum(client.nthreads().values())):
             log.info("The scheduler has no workers yet. Waiting for some.")
         try:

@@ -121,8 +121,7 @@ class Store:
             shutil.rmtree(target, ignore_errors=True)
             draft.rename(target)
 
-    def join(self) -> Outcome:
-        parts = self.parts()
+    def join(self, parts: Sequence[Part]) -> Outcome:
         if not self.plan.exists():
             if not any(part.outcome.ensemble for part in parts):
                 return join(parts)

@@ -106,12 +106,15 @@ class Scan:
         if earlier and not self.spread.shard:
             done = sum(len(part.numbers) for part in earlier)
             log.info("Resuming: %d of %d points are finished.", done, len(everything))
-        while left := parts.missing(store.parts(), len(everything)):
+        found = earlier
+        while left := parts.missing(found, len(everything)):
             self._fill(left, self.work / "drafts")
-            if not set(left).difference(parts.missing(store.parts(), len(everything))):
+            # Parts that other runs cut differently may overlap these, and leave gaps for another round.
+            before, found = found, store.parts()
+            if [part.numbers for part in found] == [part.numbers for part in before]:
                 raise LatticebenchError(f"the parts written to {store.place} cannot be read back")
         self.context.progress.begin("Joining the parts")
-        return store.join(), sum(part.seconds for part in earlier)
+        return store.join(found), sum(part.seconds for part in earlier)
 
     def run_shard(self) -> int:
         """This shard's points. Returns how many of the whole scan are still to do."""

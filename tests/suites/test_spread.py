@@ -93,6 +93,11 @@ def test_bad_options_are_refused(options, cause):
             call(name, **options)
 
 
+def test_an_address_without_a_port_is_refused(toy):
+    with pytest.raises(InputError, match="missing port"):
+        latticebench.run("toy", scheduler="127.0.0.1")
+
+
 def test_a_scheduler_that_does_not_answer_is_named(toy, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
     with socket.socket() as deaf:

@@ -1,5 +1,7 @@
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -205,7 +207,7 @@ def table(values, x=(1.0, 2.0)):
         (table([1, np.nan]), table([1, np.nan]), {}, "identical"),
         (table([1, 2]), table([1.3, np.nan]), {}, "within errors"),
         (table([1, 2]), table([1, 3]), {}, "differs"),
-        (table([1, 2]), table([1, 3]), {"t.y": 0.8}, "within errors"),
+        (table([1, 2]), table([1, 3]), {"t.y": 0.8}, "within tolerance"),
         (table([1, 2]), table([np.nan] * 2), {}, "not compared"),
         (table([1, 2]), table([1, 3], x=(1.0, 5.0)), {}, "not compared"),
         (table([1, 2]), table([1], x=(1.0,)), {}, "not compared"),
@@ -217,6 +219,12 @@ def table(values, x=(1.0, 2.0)):
         (result_of({"m": (1, 0)}), result_of({"m": (2, 0)}), {}, "not compared"),
         (result_of({"m": (1, 0)}), result_of({"m": (1.1, 0)}), {"m": 0.2}, "within tolerance"),
         (result_of({"m": (1, 0)}), result_of({"m": (1.3, 0)}), {"m": 0.2}, "differs"),
+        (
+            result_of(t={"x": [1], "y": [1]}),
+            result_of(t={"x": [1], "y": [2]}),
+            {"t.x": "identical"},
+            "in part",
+        ),
         (result_of(), result_of(), {}, "not compared"),
     ],
 )
@@ -263,3 +271,15 @@ Y, TRUSTED = {"table": "t", "column": "y"}, {"table": "t", "column": "trusted"}
 )
 def test_a_claim_passes_only_if_it_holds(claim, status):
     assert claims.examine(Claim(text="x", **claim), RESULT).verdict(1e-3)[0] == status
+
+
+def test_the_example_in_the_docs_runs(suite_file, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "suites.md").read_text(encoding="utf-8")
+    blocks = dict(re.findall(r"```(toml|python)\n(.*?)```", page, re.DOTALL))
+    # Fixed steps spare the reference its tuning.
+    suite_file(
+        blocks["toml"].replace("samples = 2000", "samples = 2000, thin = 4, burn_in = 50"), "mine.toml"
+    )
+    monkeypatch.chdir(tmp_path)
+    exec(blocks["python"], names := {})
+    assert (names["found"].status, len(names["found"].claims)) == ("pass", 8)

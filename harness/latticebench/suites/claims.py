@@ -85,7 +85,7 @@ def shown(output: Output) -> str:
     def one(n: Any) -> str:
         if not output.numeric:
             return str(values[n]).lower() if values.dtype == bool else str(values[n])
-        return with_error(values[n], errors[n]) if errors[n] > 0 else f"{values[n]:.4g}"
+        return with_error(values[n], errors[n]) if errors[n] > 0 else f"{values[n]:.6g}"
 
     if output.numeric and len(values) > VALUES_LISTED:
         return " to ".join(dict.fromkeys([one(values.argmin()), one(values.argmax())]))

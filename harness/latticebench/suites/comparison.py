@@ -21,6 +21,10 @@ BYTES_AT_ONCE = 2**24
 EXACT: dict[Rule, str] = {"identical": "identical", "rounding": "equal to rounding"}
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def wording(rule: Rule) -> str:
     return EXACT.get(rule) or f"within {rule:.2g}"
 
@@ -88,14 +92,16 @@ class Comparison:
     kinds: dict[Rule, int] = field(default_factory=dict)
     """How many outputs met each rule but that of errors."""
     evidence: Evidence = field(default_factory=Evidence)
+    slack: float = 0.0
     unaligned: list[str] = field(default_factory=list)
+    uncompared: int = 0
 
     def within_errors(self, name: str, ours: Output, theirs: Output, slack: float) -> None:
         if ours.errors is None or theirs.errors is None or not (ours.numeric and theirs.numeric):
             return
         found = scores(ours.values, theirs.values, np.hypot(ours.errors, theirs.errors), slack)
         if not np.isnan(found).all():
-            row = int(np.nanargmax(found))
+            row, self.slack = int(np.nanargmax(found)), max(self.slack, slack)
             pair = " against ".join(
                 with_error(o.values[row], e[row]) for o, e in [(ours, ours.errors), (theirs, theirs.errors)]
             )
@@ -131,17 +137,21 @@ class Comparison:
             return Status.FAIL, "differs", f"{worst}, {score:.1f} errors apart"
         if self.identical:
             return Status.PASS, "identical", "every output is the same"
-        met = [f"{count} {wording(rule)}" for rule, count in self.kinds.items()]
-        details = ["outputs: " + ", ".join(met)] * bool(met)
+        details = [f"{plural(count, 'output')} {wording(rule)}" for rule, count in self.kinds.items()]
         if tests:
-            details.append(f"{tests} values within errors, of which the furthest is {worst}")
+            allowance = f" plus a tolerance of up to {self.slack:.2g}" * bool(self.slack)
+            details.append(f"{plural(tests, 'value')} within errors{allowance} (the furthest is {worst})")
         left_out = [f"rows do not correspond in {', '.join(self.unaligned)}"] * bool(self.unaligned)
+        if self.uncompared:
+            left_out.append(
+                f"no error or tolerance to judge a difference in {plural(self.uncompared, 'output')}"
+            )
         if not details:
-            reason = "the outputs differ, and none has an error or a tolerance to be compared by"
-            return Status.INCONCLUSIVE, "not compared", "; ".join([reason, *left_out])
-        kind = (
-            "within errors" if tests else "within tolerance" if self.kinds.keys() - EXACT else "to rounding"
-        )
+            return Status.INCONCLUSIVE, "not compared", "; ".join(left_out) or "there is nothing to compare"
+        if self.slack or self.kinds.keys() - EXACT:
+            kind = "within tolerance"
+        else:
+            kind = "within errors" if tests else "in part" if left_out else "to rounding"
         return Status.PASS, kind, "; ".join(details + left_out)
 
 
@@ -162,7 +172,7 @@ def compare(result: Result, baseline: Result, declared: dict[str, Rule]) -> Comp
     tables = {table: aligned(table, ours, theirs, rules) for table in result.tables}
     for name, rule in rules.items():
         mine, yours = ours.get(name), theirs.get(name)
-        found.identical &= mine is not None and yours is not None and same(mine, yours)
+        found.identical &= (equal := mine is not None and yours is not None and same(mine, yours))
         measured = mine is not None and mine.errors is not None and bool((mine.errors > 0).any())
         if rule in EXACT or not (isinstance(rule, str) or measured or mine is None or yours is None):
             found.within_bounds(name, mine, yours, rule)
@@ -171,4 +181,6 @@ def compare(result: Result, baseline: Result, declared: dict[str, Rule]) -> Comp
                 found.within_errors(name, mine, yours, 0.0 if isinstance(rule, str) else rule)
             elif mine.table not in found.unaligned:
                 found.unaligned.append(mine.table)
+        elif rule != "ignored" and not (equal or name.endswith("_err")):
+            found.uncompared += 1
     return found
