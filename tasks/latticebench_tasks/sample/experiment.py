@@ -17,6 +17,7 @@ CONTINUOUS = {"xy"}  # Floating-point chains part ways between backends.
 LEAST_EFFORT = 2000
 USUAL_THIN = 8
 POINT_WORK = 2**21
+UNPACKED_COST = 64  # Of the other models, against Ising's 32 spins in a word.
 
 log = logging.getLogger("latticebench")
 
@@ -36,6 +37,7 @@ class Sample(Experiment):
 
     def points(self, params: SampleParameters) -> Points:
         effort = max(params.samples, LEAST_EFFORT) * max(1, (params.thin or 1) // USUAL_THIN)
+        effort *= 1 if params.model == "ising" else UNPACKED_COST
         work = [model.sites * effort + POINT_WORK for model in params.models()]
         return Points(params, work, scan.sample_points)
 
