@@ -73,9 +73,9 @@ class Verdicts:
 
     def _compare(self, name: str, job: Job, result: Result, other: Job, baseline: Result) -> None:
         row = partial(AgreementRow, name, result.backend, baseline.backend)
-        if result.kernels and result.kernels == baseline.kernels:
-            detail = "both ran the reference's kernels"
-            self._agreements.append(lambda _: row(Status.UNSUPPORTED, "borrowed", detail))
+        if result.kernels == baseline.kernels:
+            detail = "both ran the reference's kernels" if result.kernels else "the task uses no kernel"
+            self._agreements.append(lambda _: row(Status.UNSUPPORTED, "same code", detail))
             return
         same_stream = all(b.follows_stream for b in [*job.suppliers.values(), *other.suppliers.values()])
         try:
