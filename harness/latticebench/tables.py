@@ -54,7 +54,8 @@ def cells(table: "pd.DataFrame", column: str) -> list[str]:
     if f"{column}_err" in table:
         texts = [with_error(*pair) for pair in zip(table[column], table[f"{column}_err"], strict=True)]
     else:
-        form = ".0f" if column == "ess" else ".7g" if "temperature" in str(column) else ".4g"
+        scanned = "temperature" in str(column) or "field" in str(column)
+        form = ".0f" if column == "ess" else ".7g" if scanned else ".4g"
         texts = [format(value, form) if isinstance(value, float) else str(value) for value in table[column]]
     return ["-" if text == "nan" else text for text in texts]
 
