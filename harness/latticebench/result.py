@@ -93,6 +93,10 @@ class Result:
         }
 
 
+def working_seconds(timing: Mapping[str, float]) -> float:
+    return max(0.0, timing["seconds"] - timing.get("compile_seconds", 0.0))
+
+
 def save(result: Result, folder: Path, figures: Mapping[str, "Figure"] | None = None) -> None:
     """Write the tables, figures and summary, beside any arrays that the task put in the folder.
 

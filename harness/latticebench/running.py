@@ -221,8 +221,12 @@ class Job:
         resources.require(needs._replace(disk=needs.disk - kept), out)
         return context
 
+    def _compile_seconds(self) -> float:
+        with blame(self.culprit):
+            return self.backend.compile_seconds()
+
     def _compute(self, context: Context, spread: Spread, work: Path | None) -> Result:
-        began, earlier = time.perf_counter(), 0.0
+        compiled, began, earlier = self._compile_seconds(), time.perf_counter(), 0.0
         if self.points is not None:
             sampled, earlier = Scan(self, self.points, context, spread, work).run()
             context = replace(context, scanned=(self.points.params, sampled))
@@ -232,7 +236,10 @@ class Job:
             **self.identity,
             **vars(outcome),
             request=self.request if context.saving or not self.params.inputs() else "",
-            timing={"seconds": earlier + time.perf_counter() - began},
+            timing={
+                "seconds": earlier + time.perf_counter() - began,
+                "compile_seconds": self._compile_seconds() - compiled,
+            },
             environment=provenance.environment(self.suppliers.values(), context.threads),
             command=self.command,
             captions=dict(self.experiment.captions),

@@ -197,6 +197,20 @@ def test_a_backend_gets_no_credit_for_borrowed_kernels(register, suite_file):
     assert (row.backend, row.status) == ("trial", "unsupported")
 
 
+def test_a_jobs_time_leaves_out_compiling(toy, register, suite_file):
+    register(None, compile_seconds=iter([5.0, 5.0001]).__next__)
+    found = latticebench.suite(suite_file('[[jobs]]\ntask = "toy"'), backend="trial")
+    assert found.jobs[0].seconds == pytest.approx(found.result("toy").timing["seconds"] - 0.0001)
+
+
+def test_numbas_clock_runs_while_it_compiles():
+    import numba
+
+    clock, double = registry().backends["numba"].compile_seconds, numba.njit(lambda x: 2 * x)
+    before, _, after, _, later = clock(), double(1), clock(), double(2), clock()
+    assert before < after == later
+
+
 def table(values, x=(1.0, 2.0)):
     return result_of(t={"x": x, "y": values, "y_err": 0.1})
 

@@ -16,7 +16,7 @@ from latticebench import folder as folders
 from latticebench.checks import EXIT_CODES, Check, Status, tally
 from latticebench.errors import InputError, blame
 from latticebench.notation import with_error
-from latticebench.result import SUMMARY, Result, load, read_summary
+from latticebench.result import SUMMARY, Result, load, read_summary, working_seconds
 from latticebench.suites import record
 from latticebench.suites.record import JobRow, SuiteResult, load_suite
 from latticebench.tables import ROWS_SHOWN, excerpt
@@ -25,6 +25,7 @@ from latticebench.text import printable
 FIGURE_BYTES = 40_000_000
 CHECKS_SHOWN = 200
 JOBS_SHOWN = 300
+PAGE_ROWS = 500
 NOTEBOOK_ROWS = 15
 
 
@@ -89,7 +90,12 @@ class Section:
 
 
 def result_page(result: Result) -> bytes:
-    return templates().get_template("result.html").render(section=Section.of(result.task, result)).encode()
+    return (
+        templates()
+        .get_template("result.html")
+        .render(section=Section.of(result.task, result, PAGE_ROWS))
+        .encode()
+    )
 
 
 def by_job(found: SuiteResult) -> dict[str, list[JobRow]]:
@@ -154,7 +160,7 @@ def so_far(found: SuiteResult, place: Path) -> SuiteResult:
         if (place / record.JOBS / row.folder / SUMMARY).exists():
             summary = read_summary(place / record.JOBS / row.folder)
             row = replace(
-                row, status=Status(summary["status"]), detail="", seconds=summary["timing"]["seconds"]
+                row, status=Status(summary["status"]), detail="", seconds=working_seconds(summary["timing"])
             )
         rows.append(row)
     return replace(found, jobs=rows, claims=[])

@@ -27,7 +27,7 @@ class JobRow:
     status: Status
     detail: str
     seconds: float | None
-    """None if the job has no result."""
+    """Without compiling. None if the job has no result."""
     folder: str
     """Its name under jobs/."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from latticebench.checks import FALSE_ALARM_RATE, Status, tally
 from latticebench.errors import LatticebenchError, blame
-from latticebench.result import Result
+from latticebench.result import Result, working_seconds
 from latticebench.running import Job
 from latticebench.suites import claims
 from latticebench.suites.comparison import Comparison, compare
@@ -27,7 +27,7 @@ def job_row(name: str, job: Job, found: Result | LatticebenchError | None) -> Jo
     detail = f"checks: {tally(found.checks)}"
     if found.status != Status.PASS:
         detail += next((f"; {c.name}: {c.detail}" for c in found.checks if c.status == found.status), "")
-    return row(found.status, detail, found.timing["seconds"])
+    return row(found.status, detail, working_seconds(found.timing))
 
 
 def agreement_row(row: Any, found: Comparison, settled: bool, alarm: float) -> AgreementRow:
