@@ -38,6 +38,7 @@ class Purpose(IntEnum):
     FIELD_BOND = 10
     RBM_HIDDEN = 11
     RBM_VISIBLE = 12
+    FIELD_SIGN = 22
 
 
 def derive_key(seed: int, *values: str | int | float) -> Key:
