@@ -5,8 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --ed
 .PHONY: run test calibrate bench-peers gpu-check
 
 run: .venv/run-ready
-	$(BIN)/latticebench validate --backend numba
-	$(BIN)/latticebench run sample --backend numba
+	$(BIN)/latticebench suite quick
 
 test: .venv/dev-ready
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ from latticebench.matrix import MATRIX
 from latticebench.phi4 import FIELD_SAMPLE
 from latticebench.rbm import RBM
 from latticebench.spins import DISCRETE_SAMPLE, XY_SAMPLE
+from latticebench_numba.clock import compile_seconds
 
 
 def unavailable() -> str | None:
@@ -43,5 +44,6 @@ def latticebench_backends() -> list[Backend]:
             follows_stream=True,
             unavailable=unavailable,
             environment=environment,
+            compile_seconds=compile_seconds,
         )
     ]

@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from latticebench.ensemble import Ensemble
     from latticebench.ising.plain import PlainSampler
     from latticebench.rbm.stack import RbmStack
+    from latticebench.reports.page import report
     from latticebench.result import Result, load
     from latticebench.running import run
+    from latticebench.suites.record import SuiteResult, load_suite
+    from latticebench.suites.running import suite
     from latticebench.validation import validate
 
 # These bring in NumPy and pandas, which `latticebench list` and `--help` do without.
@@ -20,8 +23,12 @@ _LAZY = {
     "PlainSampler": "ising.plain",
     "RbmStack": "rbm.stack",
     "Result": "result",
+    "SuiteResult": "suites.record",
     "load": "result",
+    "load_suite": "suites.record",
+    "report": "reports.page",
     "run": "running",
+    "suite": "suites.running",
     "validate": "validation",
 }
 
@@ -36,11 +43,15 @@ __all__ = [
     "PlainSampler",
     "RbmStack",
     "Result",
+    "SuiteResult",
     "Task",
     "UnsupportedError",
     "hookimpl",
     "load",
+    "load_suite",
+    "report",
     "run",
+    "suite",
     "validate",
 ]
 

@@ -41,6 +41,8 @@ class Backend:
     """Why it cannot run on this machine, if it cannot."""
     environment: Callable[[], Mapping[str, str]] = dict
     """Libraries and devices to record in a result."""
+    compile_seconds: Callable[[], float] = float
+    """A clock that runs only while it compiles, so that times can leave that out."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name and isinstance(self.kernels, Mapping)):

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo, field_validator, model_validator
 
 from latticebench.checks import Check, Status
-from latticebench.experiment import Context, Experiment, Needs, Outcome
+from latticebench.experiment import Context, Experiment, Needs, Outcome, Points, Rule
 from latticebench.parameters import Scan, as_list, parse, scan_field
 from latticebench.spins.catalogue import MODELS
 from latticebench_tasks.sample.experiment import Sample
@@ -216,6 +216,12 @@ class Analysis(Experiment):
                 Extent(size**2, len(same), sum(b.samples for b in same)) for size, same in groups.items()
             ]
         return Needs(sampling.memory + self.memory(params, extents), sampling.disk)
+
+    def points(self, params: DataParameters) -> Points | None:
+        return Sample().points(self._scan(params)) if params.data is None else None
+
+    def agreement(self, params: DataParameters, same_stream: bool) -> dict[str, Rule]:
+        return Sample().agreement(self._scan(params), same_stream) if params.data is None else {}
 
     def run(self, params: DataParameters, context: Context) -> Outcome:
         from latticebench.data.blocks import blocks_of

@@ -7,9 +7,12 @@ from typing import Annotated
 import typer
 
 import latticebench
+from latticebench import suites
 from latticebench.cli import display
 from latticebench.cli.authoring import PluginFiles, new_backend
 from latticebench.cli.options import AsJson, application, task_command
+from latticebench.cli.report import report
+from latticebench.cli.suite import suite
 from latticebench.cli.validate import validate
 from latticebench.errors import InputError, LatticebenchError
 from latticebench.plugins import registry
@@ -35,13 +38,14 @@ def commands(
 
 @app.command("list")
 def list_plugins(plugin: PluginFiles = None, as_json: AsJson = False) -> None:
-    """Show the tasks and backends, and why a backend is unavailable."""
+    """Show the tasks, suites and backends, and why a backend is unavailable."""
     from latticebench.selection import default_candidates, why_unavailable
 
     found, default = registry(), next(iter(default_candidates()), None)
     reasons = {name: why_unavailable(backend) for name, backend in found.backends.items()}
     listing = {
         "tasks": [{"name": task.name, "summary": task.summary} for task in found.tasks.values()],
+        "suites": suites.listing(),
         "backends": [
             {
                 "name": name,
@@ -75,6 +79,8 @@ def run(context: typer.Context, plugin: PluginFiles = None) -> None:
     task_command(task)(context.args[1:], prog_name=f"latticebench run {task.name}")
 
 
+app.command()(suite)
+app.command()(report)
 app.command()(validate)
 app.command()(new_backend)
 

@@ -104,6 +104,7 @@ class Audit(Analysis):
             "trusted",
         ],
     }
+    captions: ClassVar = {"audit": "The samples beside what equilibrium requires of them."}
 
     def kernels_for(self, params: Any) -> tuple[str, ...]:
         weighted_fields = params.model == "phi4" and params.log_prob is not None

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from latticebench import InputError, bits
-from latticebench.experiment import Context, Outcome
+from latticebench.experiment import Context, Outcome, Rule
 from latticebench.matrix import MATRIX
 from latticebench_tasks.fitting import convergence, pending
 from latticebench_tasks.source import Analysis, DataParameters, Extent, by_size
@@ -42,6 +42,16 @@ class Autoencoder(Analysis):
         "networks": ["size", "epochs", "loss", "correlation"],
         "peaks": ["size", "peak_temperature"],
     }
+    captions: ClassVar = {
+        "latent": "The latent variable against the magnetisation, and across the transition.",
+        "training": "The error through training, and how the spins respond to each latent unit.",
+    }
+
+    def agreement(self, params: Any, same_stream: bool) -> dict[str, Rule]:
+        # Each training gives the latent variable a scale of its own.
+        rules = super().agreement(params, same_stream)
+        rules |= dict.fromkeys(["latent.*", "history.*", "networks.*", "weights.*"], "ignored")
+        return rules | {"networks.correlation": 0.01}
 
     def inspect(self, params: AutoencoderParameters, blocks: list["Block"]) -> None:
         if not all(block.spins and not block.kind for block in blocks):

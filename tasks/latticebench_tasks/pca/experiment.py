@@ -9,7 +9,7 @@ import numpy as np
 
 from latticebench import InputError, bits
 from latticebench.checks import FALSE_ALARM_RATE, Check, Status
-from latticebench.experiment import Context, Outcome
+from latticebench.experiment import Context, Outcome, Rule
 from latticebench.matrix import MATRIX
 from latticebench.spins import storage
 from latticebench.spins.catalogue import MODELS
@@ -33,6 +33,22 @@ class Pca(Analysis):
         "spectrum": ["size", "component", "explained_variance_ratio"],
         "peaks": ["size", "peak_temperature"],
     }
+    captions: ClassVar = {
+        "spectrum": "The share of the variance in each leading component: an order parameter stands out.",
+        "weights": "The leading weight vectors on the lattice: Fourier modes, by translation symmetry.",
+        "transition": "The samples on the first two components, those components across the scan, "
+        "and the transition if they place one.",
+    }
+
+    def agreement(self, params: Any, same_stream: bool) -> dict[str, Rule]:
+        rules = super().agreement(params, same_stream)
+        # A single one of several degenerate components is any direction among them.
+        rules |= {"projections.p[2-9]": "ignored", "projections.p10": "ignored"}
+        if params.model not in (None, "ising"):
+            rules["projections.*"] = "ignored"
+        if rules.get("ensemble") == "identical" or params.data is not None:
+            rules |= dict.fromkeys(["spectrum.*", "peaks.*", "critical_*"], "rounding")
+        return rules
 
     def inspect(self, params: PcaParameters, blocks: list["Block"]) -> None:
         for block in blocks:

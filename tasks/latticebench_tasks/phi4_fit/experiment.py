@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from latticebench import InputError
-from latticebench.experiment import Context, Experiment, Metric, Needs, Outcome
+from latticebench.experiment import Context, Experiment, Metric, Needs, Outcome, Rule
 from latticebench.phi4 import FIELD_SAMPLE
 from latticebench_tasks.fitting import convergence
 from latticebench_tasks.phi4_actions import TargetOptions
@@ -101,6 +101,14 @@ class Phi4Fit(Experiment):
     parameters = FitParameters
     kernels = (FIELD_SAMPLE,)
     headline: ClassVar = {"history": ["epoch", "kl", "kl_is_bound", "largest_change"]}
+    captions: ClassVar = {
+        "history": "The KL divergence from the target in each epoch, and the fitted couplings."
+    }
+
+    def agreement(self, params: FitParameters, same_stream: bool) -> dict[str, Rule]:
+        # Each fit takes its own path, and ends above the least KL by less than this. The errors leave it out.
+        noise = params.size**2 / (params.samples or epoch_samples(params.size))
+        return {"history.*": "ignored", "*_lower_bound": "ignored", "kl": noise}
 
     def needs(self, params: FitParameters, context: Context) -> Needs:
         params.function()(np.zeros((2, params.size**2)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from latticebench import InputError
 from latticebench.checks import FALSE_ALARM_RATE, Check, Status
-from latticebench.experiment import Context, Experiment, Needs, Outcome
+from latticebench.experiment import Context, Experiment, Needs, Outcome, Rule
 from latticebench.phi4 import FIELD_SAMPLE
 from latticebench_tasks.fitting import convergence, pending
 from latticebench_tasks.phi4_actions import load_action, require_size
@@ -34,8 +34,17 @@ class Phi4Learn(Experiment):
     parameters = LearnParameters
     kernels = (FIELD_SAMPLE,)
     headline: ClassVar = {"history": ["epoch", "samples", "mismatch", "noise"]}
+    captions: ClassVar = {
+        "history": "The fit's progress, and the learned distribution of the field beside the data's.",
+        "couplings": "The learned couplings, against the true ones where those are known.",
+        "sweeps": "The example, and a random field after 1, 10 and 50 sweeps of the learned action.",
+    }
     given: "Examples | None"
     truth: "Action | None"
+
+    def agreement(self, params: LearnParameters, same_stream: bool) -> dict[str, Rule]:
+        # The errors are those of sampling one learned action, and leave out the noise of learning it.
+        return {"history.*": "ignored", "mean": 0.02, "width": 0.02}
 
     def needs(self, params: LearnParameters, context: Context) -> Needs:
         from latticebench.data.examples import read_examples

@@ -65,6 +65,11 @@ def check_features(w: "Values", phi: "Values") -> Check:
 class Phi4Net(Experiment):
     parameters = NetParameters
     headline: ClassVar = {"history": ["epoch", "reconstruction_error"]}
+    captions: ClassVar = {
+        "features": "What each hidden unit has learned: its couplings to the visible field.",
+        "reconstructions": "Some examples, and the same rebuilt from the hidden units.",
+        "history": "The reconstruction error through training, over that of the mean image.",
+    }
 
     def needs(self, params: NetParameters, context: Context) -> Needs:
         from latticebench.data.examples import Examples, read_examples

@@ -76,6 +76,10 @@ class Phi4Reweight(Experiment):
     headline: ClassVar = {
         "reweighted": ["g4", "action_re", "action_im", "abs_magnetization_re", "mean_phase", "ess", "trusted"]
     }
+    captions: ClassVar = {
+        "reweighted": "The complex action and the magnetisation against g4, reweighted and sampled directly.",
+        "weight_function": "Where in the source's action the weight lies: a ragged curve means poor overlap.",
+    }
 
     def needs(self, params: ComplexParameters, context: Context) -> Needs:
         from latticebench import InputError

@@ -11,7 +11,7 @@ import numpy as np
 
 from latticebench import InputError, bits
 from latticebench.checks import Check, Status
-from latticebench.experiment import Context, Metric, Needs, Outcome
+from latticebench.experiment import Context, Metric, Needs, Outcome, Rule
 from latticebench.ising.model import count_unlike
 from latticebench.rbm import RBM
 from latticebench_tasks.rbm_rg.parameters import LEAST_SAMPLES, MOST_WEIGHTS, RbmRgParameters
@@ -85,6 +85,13 @@ class RbmRg(Analysis):
         "coarse_graining": "One held-out sample, its spins in each layer, and the sample rebuilt from those.",
         "training": "Held-out pseudo-likelihood, and a 3 x 3 machine on its way to an exact RG step.",
     }
+
+    def agreement(self, params: Any, same_stream: bool) -> dict[str, Rule]:
+        # The errors are those of one trained stack, and leave out the scatter between trainings.
+        rules = super().agreement(params, same_stream)
+        rules |= dict.fromkeys(["layers.*", "control*", "history.*"], "ignored")
+        steady = ["locality", "layers.locality", "layers.majority_agreement", "layers.pseudo_likelihood"]
+        return rules | dict.fromkeys(steady, 0.05)
 
     def inspect(self, params: RbmRgParameters, blocks: list["Block"]) -> None:
         if not all(block.spins for block in blocks):

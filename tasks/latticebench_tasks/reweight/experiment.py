@@ -37,6 +37,9 @@ class Reweight(Analysis):
             "trusted",
         ]
     }
+    captions: ClassVar = {
+        "reweighted": "Observables reweighted between the sampled temperatures, where trusted."
+    }
 
     def inspect(self, params: ReweightParameters, blocks: list["Block"]) -> None:
         if (
