@@ -91,7 +91,11 @@ class Layer:
         rule = Rule(params.batch, params.steps, params.persistent, params.momentum, params.l1)
         context, curve, every = self.context, [], math.ceil(params.epochs / POINTS_ON_A_CURVE)
         context.progress.begin(f"Training {self.name}, {self.shape[0]} to {self.shape[1]}", params.epochs + 1)
-        schedule = rates(params.rate, params.epochs), self._key("training"), context.threads
+        schedule = (
+            rates(params.rate or min(0.02, params.batch / 1000), params.epochs),
+            self._key("training"),
+            context.threads,
+        )
         for epoch, machine in enumerate(
             train(context.kernels[RBM], self.rows.training, self.shape, rule, *schedule)
         ):

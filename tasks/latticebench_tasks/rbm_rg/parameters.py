@@ -33,8 +33,11 @@ class RbmRgParameters(DataParameters):
     )
     epochs: int = Field(default=15, ge=1, le=10**6, description="Passes through the data, for each layer.")
     batch: int = Field(default=100, ge=1, le=2**20, description="Samples in an update.")
-    rate: float = Field(
-        default=0.02, gt=0, le=10, description="The learning rate, on a batch's mean gradient."
+    rate: float | None = Field(
+        default=None,
+        gt=0,
+        le=10,
+        description="On a batch's mean gradient. Default: 0.02, or batch / 1000 if less.",
     )
     momentum: float = Field(
         default=0.5, ge=0, le=0.999, description="The share of an update that the next keeps."
