@@ -12,11 +12,12 @@ from latticebench_numba.jit import compiled, inline, kernel
 from latticebench_numba.lattice import Words, aligned_zeros
 from latticebench_numba.philox import Move, random_words
 from latticebench_numba.reals import as_reals, as_words, choose, convert, decay, less
-from latticebench_numba.simd import SIZE, Vector, broadcast, load, nonzero, ramp, store, trailing_zeros
+from latticebench_numba.simd import SIZE, Vector, broadcast, least, load, nonzero, ramp, store, trailing_zeros
 from latticebench_numba.team import run_all_or_none
 
 FIELD_SWEEP, FIELD_BOND = int(Purpose.FIELD_SWEEP), int(Purpose.FIELD_BOND)
 BATCH = 32
+SITES_FOR_SPREADING = 200  # Beyond this, union-find in each lane is faster.
 UPDATES_WORTH_A_THREAD = 2**18
 
 
@@ -76,42 +77,77 @@ def sweep(phi: Reals, plan: Plan, first_chain: int, move: int, work: Words) -> N
 
 
 @inline
-def join_lanes(parents: NDArray[np.int64], strength: Vector, word: Vector, node: int, other: int) -> None:
-    lanes = int(nonzero(less(decay(strength * 2.0), uniform(word))))
+def bonded(strength: Vector, word: Vector) -> Vector:
+    return less(decay(strength * 2.0), uniform(word))
+
+
+@inline
+def join_lanes(parents: NDArray[np.int64], bonds: Vector, node: int, other: int) -> None:
+    lanes = int(nonzero(bonds))
     while lanes:
         join(parents[trailing_zeros(lanes)], node, other)
         lanes &= lanes - 1
 
 
 @compiled
+def spread_labels(plan: Plan, cuts: Words, labels: Words) -> None:
+    """Give each site its cluster's least label, in all lanes at once. The passes grow with the lattice."""
+    sites, links = len(plan.order), plan.neighbours.shape[1] // 2
+    changed = broadcast(1)
+    while nonzero(changed):
+        changed = broadcast(0)
+        for site in range(sites):
+            own = load(labels, (site + 1) * SIZE)
+            for k in range(links):
+                place, cut = (plan.neighbours[site, k] + 1) * SIZE, load(cuts, (site * links + k) * SIZE)
+                other = load(labels, place)
+                changed |= (own ^ other) & ~cut
+                store(labels, place, least(other, own | cut))
+                own = least(own, other | cut)
+            store(labels, (site + 1) * SIZE, own)
+
+
+@compiled
 def flip_clusters(
-    phi: Reals, plan: Plan, first_chain: int, move: int, parents: NDArray[np.int64], signs: Words
+    phi: Reals,
+    plan: Plan,
+    first_chain: int,
+    move: int,
+    parents: NDArray[np.int64],
+    labels: Words,
+    cuts: Words,
 ) -> None:
-    """Node 0 is the ghost, and site i is node i + 1."""
-    sites = len(plan.order)
-    for lane in range(SIZE):
+    """Node 0 is the ghost, and site i is node i + 1. A label is twice a node's number, plus its coin."""
+    sites, links = len(plan.order), plan.neighbours.shape[1] // 2
+    small = sites <= SITES_FOR_SPREADING
+    for lane in range(0 if small else SIZE):
         for node in range(sites + 1):
             parents[lane, node] = node
     for site in range(sites):
         address, chains, own = Move(plan.key0, plan.key1, site, move, 0), ramp(first_chain, 1), at(phi, site)
         words = random_words(address, FIELD_BOND, chains, 0)
-        store(signs, (site + 1) * SIZE, words[0] << 31)
-        for k in range(plan.neighbours.shape[1] // 2):
+        label = words[0] & 1 | 2 * (site + 1)
+        for k in range(links):
             other = plan.neighbours[site, k]
-            join_lanes(parents, own * plan.weights[site, k] * at(phi, other), words[k], site + 1, other + 1)
+            bonds = bonded(own * plan.weights[site, k] * at(phi, other), words[k])
+            if small:
+                store(cuts, (site * links + k) * SIZE, ~bonds)
+            else:
+                join_lanes(parents, bonds, site + 1, other + 1)
         if plan.linear:
-            join_lanes(
-                parents,
-                own * -plan.constants[site, R],
-                random_words(address, FIELD_BOND, chains, 1)[0],
-                site + 1,
-                0,
-            )
-    for node in range(1, sites + 1):  # A parent comes before its children, and so has its cluster's coin.
-        for lane in range(SIZE):
-            signs[np.uint64(node * SIZE + lane)] = signs[np.uint64(parents[lane, node] * SIZE + lane)]
+            bonds = bonded(own * -plan.constants[site, R], random_words(address, FIELD_BOND, chains, 1)[0])
+            label &= ~bonds
+            if not small:
+                join_lanes(parents, bonds, site + 1, 0)
+        store(labels, (site + 1) * SIZE, label)
+    if small:
+        spread_labels(plan, cuts, labels)
+    else:
+        for node in range(1, sites + 1):  # A parent comes before its children, and so has its cluster's coin.
+            for lane in range(SIZE):
+                labels[np.uint64(node * SIZE + lane)] = labels[np.uint64(parents[lane, node] * SIZE + lane)]
     for site in range(sites):
-        store(phi, site * SIZE, load(phi, site * SIZE) ^ load(signs, (site + 1) * SIZE))
+        store(phi, site * SIZE, load(phi, site * SIZE) ^ load(labels, (site + 1) * SIZE) << 31)
 
 
 @kernel
@@ -122,7 +158,8 @@ def advance(
     thin: int,
     out: Reals,
     parents: NDArray[np.int64],
-    signs: Words,
+    labels: Words,
+    cuts: Words,
     work: Words,
     rank: int,
     threads: int,
@@ -135,7 +172,7 @@ def advance(
                     sweep(phi, plan, group * SIZE, move, work)
                     move += 1
                 for _ in range(plan.clusters):
-                    flip_clusters(phi, plan, group * SIZE, move, parents, signs)
+                    flip_clusters(phi, plan, group * SIZE, move, parents, labels, cuts)
                     move += 1
             for lane in range(min(SIZE, len(out) - group * SIZE)):
                 field, column = out[group * SIZE + lane, record], phi[lane:]
@@ -156,22 +193,12 @@ class NumbaFields:
         threads = max(1, min(self.threads, len(self.groups), worthwhile))
 
         def run(rank: int) -> None:
-            parents, signs = (
+            parents, labels = (
                 np.empty((SIZE, self.sites + 1), np.int64),
                 aligned_zeros((self.sites + 1) * SIZE),
             )
-            advance(
-                self.groups,
-                plan,
-                move,
-                thin,
-                out,
-                parents,
-                signs,
-                aligned_zeros(4 * BATCH * SIZE),
-                rank,
-                threads,
-            )
+            cuts, work = (aligned_zeros(4 * n * SIZE) for n in (min(self.sites, SITES_FOR_SPREADING), BATCH))
+            advance(self.groups, plan, move, thin, out, parents, labels, cuts, work, rank, threads)
 
         run_all_or_none(run, threads)
         return out
