@@ -1,4 +1,4 @@
-"""PCA beside scikit-learn, and reweighting beside FastMBAR: python benchmarks/peers/analysis.py
+"""PCA beside scikit-learn, and reweighting beside FastMBAR.
 
 Ours is the whole public call. Each peer gets its input ready made, in the type that suits it best.
 """
@@ -6,19 +6,17 @@ Ours is the whole public call. Each peer gets its input ready made, in the type 
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import torch
-from comparison import medians, timed
+from comparison import Row, compare_times, named, report
 from FastMBAR import FastMBAR
 from scipy.integrate import cumulative_trapezoid
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
 import latticebench
-from latticebench.cli.display import print_table
 
 run = partial(latticebench.run, backend="numba", threads=1)
 
@@ -32,12 +30,7 @@ def peak_megabytes(call: Callable[[], Any]) -> float:
     return peak / 1e6
 
 
-def seconds(work: str, target: float, ours: Callable[[], Any], *peers: Callable[[], Any]) -> list[str]:
-    own, other = medians(*(partial(lambda call, _: 1 / timed(call)[1], call) for call in (ours, *peers)))
-    return [work, f"{1 / own:.3g}", f"{1 / other:.3g}", f"{own / other:.1f}", f"{target:g}"]
-
-
-def pca() -> list[list[str]]:
+def pca() -> None:
     temperatures = np.linspace(2.0, 2.8, 10)
     ensemble = run("sample", size=40, temperature=temperatures).ensemble
     assert ensemble is not None
@@ -52,14 +45,11 @@ def pca() -> list[list[str]]:
     np.testing.assert_allclose(ours().tables["spectrum"].explained_variance_ratio, exact, rtol=1e-9)
     own = spins.nbytes / 1e6 + peak_megabytes(ours)
     other = floats.nbytes / 1e6 + peak_megabytes(peers[0])
-    return [
-        seconds("PCA, 100,000 x 1,600: seconds, scikit-learn randomized", 3, ours, peers[0]),
-        seconds("The same, scikit-learn covariance_eigh", 3, ours, peers[1]),
-        ["The same: MB with the input, randomized", f"{own:.0f}", f"{other:.0f}", f"{other / own:.1f}", "3"],
-    ]
+    compare_times("PCA of 100,000 x 1,600", named("scikit-learn"), 3, ours, *peers)
+    report(Row("The same: peak MB with the input", own, "its `randomized`", other, other / own, 3))
 
 
-def reweighting() -> list[list[str]]:
+def reweighting() -> None:
     temperatures, targets = np.linspace(2.0, 2.8, 40), np.linspace(2.0, 2.8, 200)
     ensemble = run("sample", size=32, temperature=temperatures, no_configurations=True).ensemble
     assert ensemble is not None
@@ -76,15 +66,11 @@ def reweighting() -> list[list[str]]:
         return [np.average(energies, weights=np.exp(each - each.max())) / 32**2 for each in exponents]
 
     np.testing.assert_allclose(ours().tables["reweighted"].energy, peer(), rtol=1e-6)
-    return [seconds("Reweighting, 40 x 10,000 energies to 200 targets: seconds, FastMBAR", 50, ours, peer)]
-
-
-def main() -> None:
-    torch.set_num_threads(1)
-    print(", ".join(f"{name} {version(name)}" for name in ("scikit-learn", "FastMBAR", "torch")), "\n")
-    with threadpool_limits(1):
-        print_table(["One thread", "latticebench", "peer", "ratio", "target"], [*pca(), *reweighting()])
+    compare_times("Reweighting 40 x 10,000 energies to 200 targets", named("FastMBAR"), 50, ours, peer)
 
 
 if __name__ == "__main__":
-    main()
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        pca()
+        reweighting()

@@ -1,4 +1,4 @@
-"""Ising sampling beside mcising: python benchmarks/peers/ising.py
+"""Ising sampling beside mcising.
 
 Ours is the whole public call, with its tuning, burn-in, errors and exact checks. The peer's is only
 its compiled inner loop, already in equilibrium. The two are timed in turn, and medians are compared.
@@ -6,21 +6,19 @@ its compiled inner loop, already in equilibrium. The two are timed in turn, and 
 
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-from comparison import Rate, medians, timed
+from comparison import compare_rates, named, timed
 from mcising._core import IsingSimulation
 
 import latticebench
-from latticebench import provenance
 from latticebench.checks import Status
-from latticebench.cli.display import print_table
 from latticebench.ising.model import CRITICAL_TEMPERATURE
 from latticebench.statistics.autocorrelation import Split
 
 SAMPLES = 100_000
+INDEPENDENT = "Ising at Tc, L = 64: independent samples/s"
 
 
 def ours(seed: int, threads: int = 1, **params: Any) -> tuple[Any, float]:
@@ -57,8 +55,8 @@ def peer_sweeps(size: int, temperature: float, seed: int) -> float:
     return sweeps * size**2 / timed(lambda: simulation.sweep(sweeps, temperature=temperature))[1] / 1e9
 
 
-def our_samples(seed: int, threads: int = 1, samples: int = SAMPLES) -> float:
-    row, seconds = ours(seed, threads, size=64, temperature=CRITICAL_TEMPERATURE, samples=samples)
+def our_samples(seed: int, threads: int = 1) -> float:
+    row, seconds = ours(seed, threads, size=64, temperature=CRITICAL_TEMPERATURE, samples=SAMPLES)
     return row.ess / seconds
 
 
@@ -74,39 +72,21 @@ def peer_samples(interval: int, seed: int) -> float:
     return count / (2 * max(Split(count, 1).memory(values[None]).tau for values in series)) / seconds
 
 
-def compare(work: str, target: float, first: Rate, *rivals: Rate) -> list[str]:
-    """With several rivals, the fastest counts."""
-    own, other = medians(first, *rivals)
-    form = ",.0f" if own > 1000 else ".3g"
-    return [work, format(own, form), format(other, form), f"{own / other:.2f}", f"{target:g}"]
-
-
 def main() -> None:
     ours(0, size=8, temperature=2.3)  # Compiles.
-    print(f"{provenance.machine()['processor']}; numba {version('numba')}, mcising {version('mcising')}\n")
+    for size, chains, target in [*((size, 256, 30) for size in (20, 32, 50, 64, 128)), (1024, 1, 20)]:
+        rivals = (partial(peer_sweeps, size, temperature) for temperature in (2.6, CRITICAL_TEMPERATURE))
+        work = f"Metropolis, L = {size}, {'256 chains' if chains > 1 else 'one chain'}: updates/ns"
+        compare_rates(work, named("mcising"), target, partial(our_sweeps, size, chains), *rivals)
     wolff = [partial(peer_samples, interval) for interval in (1, 2, 4)]
-    sweeps = [*((size, 256, 30) for size in (20, 32, 50, 64, 128)), (1024, 1, 20)]
-    rows = [
-        compare(
-            f"Updates/ns, L = {size}, chains = {chains}",
-            target,
-            partial(our_sweeps, size, chains),
-            *(partial(peer_sweeps, size, temperature) for temperature in (2.6, CRITICAL_TEMPERATURE)),
-        )
-        for size, chains, target in sweeps
-    ]
-    rows += [
-        compare(f"Independent samples/s, L = 64, {n:,} samples", 10, partial(our_samples, samples=n), *wolff)
-        for n in (SAMPLES, 10_000)
-    ]
-    print_table(["One thread", "latticebench", "mcising", "ratio", "target"], rows)
+    compare_rates(INDEPENDENT, named("mcising", "Wolff"), 10, our_samples, *wolff)
     large: dict[str, Callable[..., float]] = {
-        "Updates/ns, L = 128, chains = 256": partial(our_sweeps, 128, 256),
-        "Updates/ns, L = 1024, chains = 1": partial(our_sweeps, 1024, 1),
-        "Independent samples/s, L = 64": our_samples,
+        "Metropolis, L = 128, 256 chains: updates/ns": partial(our_sweeps, 128, 256),
+        "Metropolis, L = 1024, one chain: updates/ns": partial(our_sweeps, 1024, 1),
+        INDEPENDENT: our_samples,
     }
-    rows = [compare(work, 1.7, partial(rate, threads=2), rate) for work, rate in large.items()]
-    print_table(["Threads", "two", "one", "ratio", "target"], rows)
+    for work, rate in large.items():
+        compare_rates(f"Two threads. {work}", "one thread", 1.7, partial(rate, threads=2), rate)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Independent phi^4 samples beside lfox's HMC: python benchmarks/peers/phi4.py (Python 3.12 or newer)
+"""Independent phi^4 samples beside lfox's HMC. It needs Python 3.12 or newer.
 
 Ours is the whole public call. The peer's is one compiled `lax.scan` over a batch of chains that are
 already in equilibrium, with the best of several trajectories.
@@ -10,19 +10,17 @@ os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # JAX sizes its thread 
 
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import jax
 import numpy as np
-from comparison import medians, timed
+from comparison import compare_rates, named, timed
 from lfox.action import Action
 from lfox.evolution.hmc import HMC
 from lfox.evolution.integrators import LeapfrogIntegrator
 from lfox.lattice import LatticeField, SquareLattice
 
 import latticebench
-from latticebench.cli.display import print_table
 from latticebench.statistics.autocorrelation import Split
 
 # For each size: our samples, the peer's chains and trajectories, and its (step, steps) to choose among.
@@ -69,24 +67,8 @@ def peer(size: int, chains: int, count: int, step: float, steps: int) -> Callabl
     return rate
 
 
-def main() -> None:
-    print(f"lfox {version('lfox')}, JAX {version('jax')}\n")
-    rows = []
-    for (size, (samples, chains, count, trajectories)), target in zip(CASES.items(), (5, 2), strict=True):
-        own, other = medians(
-            partial(ours, size, samples), *(peer(size, chains, count, *each) for each in trajectories)
-        )
-        rows.append(
-            [
-                f"Independent samples/s, critical, L = {size}",
-                f"{own:,.0f}",
-                f"{other:,.0f}",
-                f"{own / other:.2f}",
-                str(target),
-            ]
-        )
-    print_table(["One thread", "latticebench", "lfox", "ratio", "target"], rows)
-
-
 if __name__ == "__main__":
-    main()
+    for (size, (samples, chains, count, trajectories)), target in zip(CASES.items(), (5, 2), strict=True):
+        rivals = (peer(size, chains, count, *each) for each in trajectories)
+        work = f"Critical phi^4, L = {size}: independent samples/s"
+        compare_rates(work, named("lfox", "HMC"), target, partial(ours, size, samples), *rivals)

@@ -1,4 +1,4 @@
-"""An epoch of CD-1 beside a PyTorch loop: python benchmarks/peers/rbm.py
+"""An epoch of CD-1 beside a PyTorch loop.
 
 Ours is the whole public call, with its scores and checks, over its epochs. The peer's is its loop alone.
 """
@@ -7,10 +7,9 @@ from functools import partial
 
 import numpy as np
 import torch
-from comparison import medians, timed
+from comparison import compare_rates, named, timed
 
 import latticebench
-from latticebench.cli.display import print_table
 
 SAMPLES, HIDDEN, BATCH, EPOCHS = 20_000, 400, 100, 15
 RATE, MOMENTUM, L1 = 0.02, 0.5, 0.01
@@ -41,22 +40,20 @@ def torch_epoch(data: torch.Tensor) -> None:
             values.add_(speed)
 
 
-def row(ensemble: latticebench.Ensemble, threads: int) -> list[str]:
-    torch.set_num_threads(threads)
-    data = torch.from_numpy(ensemble.configurations()[:SAMPLES].reshape(SAMPLES, -1).astype(np.float32))
-    ours = partial(latticebench.run, "rbm-rg", data=ensemble, layers=HIDDEN, epochs=EPOCHS, no_control=True)
-    own, other = medians(
-        lambda seed: EPOCHS / timed(lambda: ours(backend="numba", seed=seed, threads=threads))[1],
-        lambda _: 1 / timed(lambda: torch_epoch(data))[1],
-    )
-    return [str(threads), f"{1 / own:.3g}", f"{1 / other:.3g}", f"{own / other:.1f}", "1.5"]
-
-
 def main() -> None:
     # A tenth of our rows are held out, so we get more of them.
     ensemble = latticebench.run("sample", size=40, temperature=1 / 0.408, samples=SAMPLES * 10 // 9).ensemble
     assert ensemble is not None
-    print_table(["Threads", "latticebench", "PyTorch", "ratio", "target"], [row(ensemble, n) for n in (1, 2)])
+    data = torch.from_numpy(ensemble.configurations()[:SAMPLES].reshape(SAMPLES, -1).astype(np.float32))
+    run = partial(latticebench.run, "rbm-rg", data=ensemble, layers=HIDDEN, epochs=EPOCHS, no_control=True)
+
+    def ours(threads: int, seed: int) -> float:
+        return EPOCHS / timed(lambda: run(backend="numba", seed=seed, threads=threads))[1]
+
+    torch.set_num_threads(1)
+    work, one = "RBM, 1600 x 400, 20,000 samples: epochs/s", partial(ours, 1)
+    compare_rates(work, named("torch"), 1.5, one, lambda _: 1 / timed(lambda: torch_epoch(data))[1])
+    compare_rates(f"Two threads. {work}", "one thread", 1.7, partial(ours, 2), one)
 
 
 if __name__ == "__main__":
