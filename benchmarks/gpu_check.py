@@ -7,14 +7,14 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from time import perf_counter, strftime
+from time import strftime
 from typing import Any
 
 import latticebench
 from latticebench import InputError, LatticebenchError, selection
 from latticebench.checks import EXIT_CODES, Check, Status, overall
-from latticebench.conformance import Case, Trial, Workload, first_fault, judge
-from latticebench.extension import resolve
+from latticebench.conformance import Case, Trial, first_fault, judge
+from latticebench.extension import Backend, resolve
 from latticebench.ising import SAMPLE
 from latticebench.ising.cases import difference, trajectory
 from latticebench.ising.contract import Batch, Point, Update
@@ -22,10 +22,13 @@ from latticebench.ising.layout import Layout
 from latticebench.ising.model import Ising
 from latticebench.parameters import Common
 from latticebench.plugins import registry
+from latticebench.timing.stopwatch import Lap, Stopwatch
+from latticebench.workloads import Workload
 
 HUGE_SIDE = 65_601  # Over 2^32 sites, with both seams and uneven strips.
 REPEATS = 5
-SECONDS_A_WORKLOAD = 20
+LAP_SECONDS = 0.2
+SECONDS_A_WORKLOAD = 5
 
 
 def kernel(backend: str, name: str = SAMPLE) -> Any:
@@ -54,22 +57,17 @@ def huge_checks(
         yield judge(case, lambda: Trial(kernel("cupy"), kernel("numba"), 0, Common().workers, 0.0))
 
 
-def speed(workload: Workload, implementation: Any) -> str:
-    import cupy
-
+def speed(backend: Backend, name: str, workload: Workload) -> str:
     try:
-        call = workload.prepare(implementation, 1)
+        watch = Stopwatch(backend, name, workload, 1, LAP_SECONDS)
     except InputError as error:
         return f"not run: {error}"
-    seconds: list[float] = []
-    while len(seconds) < REPEATS and sum(seconds) < SECONDS_A_WORKLOAD:
-        cupy.cuda.Device().synchronize()
-        began = perf_counter()
-        call()
-        cupy.cuda.Device().synchronize()
-        seconds.append(perf_counter() - began)
-    rates = [workload.operations / taken / 1e9 for taken in seconds]
-    return f"{statistics.median(rates):.4g} ({min(rates):.4g} to {max(rates):.4g}, {len(rates)} runs)"
+    laps: list[Lap] = []
+    while len(laps) < REPEATS and sum(lap.seconds for lap in laps) < SECONDS_A_WORKLOAD:
+        laps.append(watch.lap())
+    rates = [lap.amount / lap.seconds for lap in laps]
+    extremes = f"{min(rates):.4g} to {max(rates):.4g}, {len(rates)} runs"
+    return f"{statistics.median(rates):.4g} {workload.unit} ({extremes})"
 
 
 def driver_release() -> str:
@@ -88,10 +86,9 @@ def report(checks: list[Check], workloads: Iterable[tuple[str, Workload]]) -> It
     if overall(checks) != Status.PASS:
         yield "\nNothing was timed, since validation did not pass."
         return
-    yield "\n## Speed\n\n| Workload | Updates or multiplications/ns: median (range) |\n|---|---|"
-    yield from (
-        f"| {workload.name} | {speed(workload, kernel('cupy', name))} |" for name, workload in workloads
-    )
+    yield "\n## Speed\n\n| Kernel | Workload | A second: median (range) |\n|---|---|---|"
+    backend = selection.named_backend("cupy")
+    yield from (f"| {name} | {each.name} | {speed(backend, name, each)} |" for name, each in workloads)
 
 
 def main() -> int:

@@ -6,7 +6,7 @@ from latticebench.matrix import MATRIX
 from latticebench.phi4 import FIELD_SAMPLE
 from latticebench.rbm import RBM
 from latticebench.spins import DISCRETE_SAMPLE, XY_SAMPLE
-from latticebench_cupy.probe import environment, unavailable
+from latticebench_cupy.probe import environment, synchronize, unavailable
 
 
 @hookimpl
@@ -26,5 +26,6 @@ def latticebench_backends() -> list[Backend]:
             follows_stream=True,
             unavailable=unavailable,
             environment=environment,
+            synchronize=synchronize,
         )
     ]

@@ -53,3 +53,9 @@ def environment() -> dict[str, str]:
     major, minor = divmod(runtime.driverGetVersion() // 10, 100)
     device = runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
     return {"cupy": cupy.__version__, "device": device, "driver": f"CUDA {major}.{minor}"}
+
+
+def synchronize() -> None:
+    import cupy
+
+    cupy.cuda.Device().synchronize()

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from latticebench.running import run
     from latticebench.suites.record import SuiteResult, load_suite
     from latticebench.suites.running import suite
+    from latticebench.timing.bench import bench
     from latticebench.validation import validate
 
 # These bring in NumPy and pandas, which `latticebench list` and `--help` do without.
@@ -24,6 +25,7 @@ _LAZY = {
     "RbmStack": "rbm.stack",
     "Result": "result",
     "SuiteResult": "suites.record",
+    "bench": "timing.bench",
     "load": "result",
     "load_suite": "suites.record",
     "report": "reports.page",
@@ -46,6 +48,7 @@ __all__ = [
     "SuiteResult",
     "Task",
     "UnsupportedError",
+    "bench",
     "hookimpl",
     "load",
     "load_suite",

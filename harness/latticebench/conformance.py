@@ -1,4 +1,4 @@
-"""The forms in which a kernel contract states its conformance cases and benchmark workloads."""
+"""The forms in which a kernel contract states its conformance cases."""
 
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
@@ -30,15 +30,6 @@ class Case:
     name: str
     run: Callable[[Trial], Check]
     """The name of the check that it returns is replaced by the case's."""
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    prepare: Callable[[Any, int], Callable[[], object]]
-    """Given a kernel and a thread count, returns the call to time."""
-    operations: int
-    """Site updates, or multiplications, in that call."""
 
 
 class Gravest(Check):

@@ -43,6 +43,8 @@ class Backend:
     """Libraries and devices to record in a result."""
     compile_seconds: Callable[[], float] = float
     """A clock that runs only while it compiles, so that times can leave that out."""
+    synchronize: Callable[[], object] | None = None
+    """For a backend on a device: waits until the device has finished its work."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name and isinstance(self.kernels, Mapping)):
@@ -69,4 +71,4 @@ class Kernel:
     cases: Any
     """A function from a level to a list of `latticebench.conformance.Case`."""
     workloads: Any
-    """A function that returns a list of `latticebench.conformance.Workload`."""
+    """A function that returns a list of `latticebench.workloads.Workload`."""

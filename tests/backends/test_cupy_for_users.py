@@ -15,6 +15,7 @@ import latticebench_cupy
 from benchmarks import gpu_check
 from latticebench.checks import Check, Status
 from latticebench.ising.workloads import workload
+from latticebench.timing import stopwatch
 from tests.emulation import cupy
 from tests.emulation.loading import emulated_backend
 
@@ -112,11 +113,11 @@ def test_gpu_checks_report_names_the_card_and_synchronises_round_each_timing(mon
     )
     monkeypatch.setattr(cupy.Device, "synchronize", lambda _: events.append("synchronise"))
     # The emulation is never timed: this clock only counts its own readings.
-    monkeypatch.setattr(gpu_check, "perf_counter", lambda: events.append("clock") or len(events))
-    checks, small = list(gpu_check.huge_checks(side=67)), [("ising-sample", workload("hybrid", 8, 32, 2, 1))]
+    monkeypatch.setattr(stopwatch, "perf_counter", lambda: events.append("clock") or len(events))
+    checks, small = list(gpu_check.huge_checks(side=67)), [("ising-sample", workload("hybrid", 2, 32, 8))]
     text = "\n".join(gpu_check.report(checks, small))
     assert all(
-        part in text for part in ["on host emulation", "CUDA 13.0", "Validation: pass", "hybrid, L = 8"]
+        part in text for part in ["on host emulation", "CUDA 13.0", "Validation: pass", "32 chains, L = 8"]
     )
-    assert events == ["synchronise", "clock"] * 2 * gpu_check.REPEATS
+    assert events[-4 * gpu_check.REPEATS :] == ["synchronise", "clock"] * 2 * gpu_check.REPEATS
     assert "Nothing was timed" in "".join(gpu_check.report([Check("a case", Status.FAIL)], small))

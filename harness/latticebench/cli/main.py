@@ -8,8 +8,9 @@ import typer
 
 import latticebench
 from latticebench import suites
-from latticebench.cli import display
+from latticebench.cli import display, track
 from latticebench.cli.authoring import PluginFiles, new_backend
+from latticebench.cli.bench import bench
 from latticebench.cli.options import AsJson, application, task_command
 from latticebench.cli.report import report
 from latticebench.cli.suite import suite
@@ -82,6 +83,8 @@ def run(context: typer.Context, plugin: PluginFiles = None) -> None:
 app.command()(suite)
 app.command()(report)
 app.command()(validate)
+app.command()(bench)
+app.add_typer(track.app, name="track")
 app.command()(new_backend)
 
 

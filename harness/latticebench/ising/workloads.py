@@ -1,48 +1,57 @@
 """The benchmark workloads of the `ising-sample` kernel."""
 
-from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from latticebench.conformance import Workload
 from latticebench.ising.contract import Batch, Point, Sampler
 from latticebench.ising.driver import Driver
 from latticebench.ising.layout import Layout
 from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising
+from latticebench.ising.sampling import Sampling
 from latticebench.ising.start import default_start
 from latticebench.ising.strategy import choose_update
-
-BURN_IN = 10
-
-
-def prepare(batch: Batch, steps: int, sampler: Sampler, threads: int) -> Callable[[], object]:
-    start = np.stack([default_start(batch.layout, point) for point in batch.points])
-    driver = Driver(sampler, batch, start, threads)
-    driver.advance(np.full(len(batch.points), min(BURN_IN, steps)))
-    return partial(driver.advance, np.full(len(batch.points), steps))
+from latticebench.workloads import INDEPENDENT, Timed, Workload, independent_samples, stepped
 
 
-def workload(algorithm: str, size: int, chains: int, points: int, steps: int) -> Workload:
+def steps(algorithm: str, points: int, chains: int, size: int, sampler: Sampler, threads: int) -> Timed:
+    """A cluster move counts as one update of every site."""
     temperatures = np.linspace(2.0, 2.8, points) if points > 1 else [CRITICAL_TEMPERATURE]
     models = [Ising(size, size, float(temperature)) for temperature in temperatures]
-    layout = Layout.choose(size, size, chains)
-    batch = Batch(layout, tuple(Point(m, m.key(0), choose_update(m, algorithm, [algorithm])) for m in models))
-    updates = points * chains * layout.sites * steps * batch.points[0].update.moves
-    name = f"{algorithm}, L = {size}, {points} x {chains} chains"
-    return Workload(name, partial(prepare, batch, steps), updates)
+    batch = Batch(
+        Layout.choose(size, size, chains),
+        tuple(Point(m, m.key(0), choose_update(m, algorithm, sampler.algorithms)) for m in models),
+    )
+    driver = Driver(sampler, batch, np.stack([default_start(batch.layout, p) for p in batch.points]), threads)
+    driver.advance(
+        np.full(points, 1 if algorithm == "metropolis" else 10)
+    )  # Clusters' cost depends on the state.
+    updates = points * chains * size**2 * batch.points[0].update.moves
+    return stepped(lambda count: driver.advance(np.full(points, count)), updates)
+
+
+def at_tc(size: int, sampler: Sampler, threads: int) -> Timed:
+    sampling, model = Sampling(sampler, 2048, threads=threads), Ising(size, size, CRITICAL_TEMPERATURE)
+    return independent_samples(lambda: next(sampling.run([model])), lambda sample: sample.estimates.tau)
+
+
+def workload(algorithm: str, points: int, chains: int, size: int, use: Any = "tracked") -> Workload:
+    shape = (
+        "one chain" if chains == 1 else f"{points} x {chains} chains" if points > 1 else f"{chains} chains"
+    )
+    return Workload(f"{algorithm}, {shape}", size, partial(steps, algorithm, points, chains, size), use=use)
 
 
 def workloads() -> list[Workload]:
     return [
-        workload("metropolis", 32, 256, 41, 200),
-        workload("metropolis", 1024, 1, 1, 2000),
-        workload("hybrid", 64, 256, 1, 100),
-        workload("wolff", 64, 256, 1, 200),
-        workload("swendsen-wang", 64, 256, 1, 20),
-        # These are sized to fill a GPU.
-        workload("metropolis", 32, 4096, 41, 1000),
-        workload("metropolis", 65536, 1, 1, 50),
-        workload("hybrid", 64, 1024, 41, 10),
-        workload("swendsen-wang", 8192, 1, 1, 10),
+        *(workload("metropolis", 1, 256, size) for size in (8, 32, 128)),
+        *(workload("metropolis", 1, 1, size) for size in (64, 1024)),
+        *(workload(clusters, 1, 256, size) for clusters in ("wolff", "swendsen-wang") for size in (8, 32)),
+        Workload("samples at Tc", 8, partial(at_tc, 8), INDEPENDENT),
+        *(Workload("samples at Tc", size, partial(at_tc, size), INDEPENDENT, "bench") for size in (24, 64)),
+        workload("metropolis", 41, 4096, 32, "device"),
+        workload("metropolis", 1, 1, 65536, "device"),
+        workload("hybrid", 41, 1024, 64, "device"),
+        workload("swendsen-wang", 1, 1, 8192, "device"),
     ]

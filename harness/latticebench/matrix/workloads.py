@@ -1,28 +1,40 @@
 """The benchmark workloads of the `spin-matrix` kernel."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
-from latticebench.conformance import Workload
 from latticebench.matrix.contract import Algebra
+from latticebench.workloads import Timed, Workload, repeated
+
+UNIT = "multiplications"
 
 
-def prepare(samples: int, sites: int, gram: bool, algebra: Algebra, threads: int) -> Callable[[], object]:
-    generator = np.random.default_rng(0)
-    packed, vector = (
-        generator.integers(0, 256, (samples, sites // 8), np.uint8),
-        generator.normal(size=(1, sites)),
-    )
-    if gram:
-        return lambda: algebra.open(packed, sites, threads).gram()
-    matrix = algebra.open(packed, sites, threads)
-    return lambda: matrix.combine(matrix.project(vector)[0])
+def random_spins(samples: int, size: int) -> NDArray[np.uint8]:
+    return np.random.default_rng(0).integers(0, 256, (samples, size**2 // 8), np.uint8)
+
+
+def gram(samples: int, size: int, algebra: Algebra, threads: int) -> Timed:
+    packed = random_spins(samples, size)
+    return repeated(lambda: algebra.open(packed, size**2, threads).gram(), samples * size**4)
+
+
+def products(samples: int, size: int, algebra: Algebra, threads: int) -> Timed:
+    matrix = algebra.open(random_spins(samples, size), size**2, threads)
+    vector = np.random.default_rng(0).normal(size=(1, size**2))
+    return repeated(lambda: matrix.combine(matrix.project(vector)[0]), 2 * samples * size**2)
 
 
 def workloads() -> list[Workload]:
     return [
-        Workload("Gram matrix, 100,000 x 1,600", partial(prepare, 100_000, 1600, True), 100_000 * 1600**2),
-        Workload("S^T S v, 10,000 x 65,536", partial(prepare, 10_000, 2**16, False), 2 * 10_000 * 2**16),
+        *(
+            Workload("Gram matrix, 20,000 samples", size, partial(gram, 20_000, size), UNIT)
+            for size in (12, 40)
+        ),
+        *(
+            Workload("S^T S v, 2,000 samples", size, partial(products, 2000, size), UNIT)
+            for size in (32, 256)
+        ),
+        Workload("Gram matrix, 1,000,000 samples", 40, partial(gram, 10**6, 40), UNIT, "device"),
     ]

@@ -1,28 +1,31 @@
 """The benchmark workloads of the `phi4-sample` kernel."""
 
-from collections.abc import Callable
 from functools import partial
 
-from latticebench.conformance import Workload
 from latticebench.phi4.action import Action
 from latticebench.phi4.contract import FieldSampler
-from latticebench.phi4.sampling import Chains, local_moves
+from latticebench.phi4.sampling import Chains, FieldSampling
+from latticebench.workloads import INDEPENDENT, Timed, Workload, independent_samples, stepped
 
-STEPS = 100
+CRITICAL = -0.9515, 0.7
 
 
-def prepare(size: int, count: int, sampler: FieldSampler, threads: int) -> Callable[[], object]:
-    chains = Chains(sampler, Action.physical(size, -0.9515, 0.7), (0, 0), count, threads)
+def steps(count: int, size: int, sampler: FieldSampler, threads: int) -> Timed:
+    chains = Chains(sampler, Action.physical(size, *CRITICAL), (0, 0), count, threads)
     chains.adapt()
-    return lambda: chains.fields.record(chains.plan, chains.move, STEPS, 1)
+    updates = size**2 * count * (chains.plan.sweeps + chains.plan.clusters)
+    return stepped(lambda thin: next(chains.record(thin, 1)), updates)
+
+
+def critical(size: int, sampler: FieldSampler, threads: int) -> Timed:
+    run = partial(FieldSampling(sampler, 2048, threads=threads).run, Action.physical(size, *CRITICAL))
+    return independent_samples(run, lambda sample: sample.memory.tau)
 
 
 def workloads() -> list[Workload]:
     return [
-        Workload(
-            f"phi4, L = {size}, {count} chains",
-            partial(prepare, size, count),
-            size**2 * count * STEPS * (local_moves(size**2)[0] + 1),
-        )
-        for size, count in [(4, 4096), (64, 256)]
+        *(Workload("steps, 64 chains", size, partial(steps, 64, size)) for size in (4, 64)),
+        Workload("critical samples", 4, partial(critical, 4), INDEPENDENT),
+        Workload("critical samples", 16, partial(critical, 16), INDEPENDENT, "bench"),
+        Workload("steps, 4096 chains", 64, partial(steps, 4096, 64), use="device"),
     ]

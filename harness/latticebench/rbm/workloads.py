@@ -1,40 +1,30 @@
 """The benchmark workloads of the `rbm` kernel."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from latticebench import stream
-from latticebench.conformance import Workload
+from latticebench.matrix.workloads import random_spins
 from latticebench.rbm.contract import Rule, Trainer
 from latticebench.rbm.training import initial_machine
+from latticebench.workloads import Timed, Workload, stepped
 
-PRODUCTS = 5  # Of CD-1: three to go up, down and up again, and two for the gradient.
 
-
-def prepare(visible: int, hidden: int, samples: int, trainer: Trainer, threads: int) -> Callable[[], object]:
-    generator = np.random.default_rng(0)
-    data, order = (
-        generator.integers(0, 256, (samples, visible // 8), np.uint8),
-        generator.permutation(samples),
+def updates(size: int, trainer: Trainer, threads: int) -> Timed:
+    """With a quarter as many hidden units as sites. CD-1 goes up, down and up, and has two gradients."""
+    machine, rule = (
+        initial_machine(np.random.default_rng(0), size**2, size**2 // 4),
+        Rule(100, 1, False, 0.5, 0.01),
     )
-    rule = Rule(100, momentum=0.5, l1=0.01)
-    training = trainer.open(initial_machine(generator, visible, hidden), data, rule, threads)
+    training = trainer.open(machine, random_spins(20_000, size), rule, threads)
 
-    def epoch() -> object:
-        training.train(order, 0.02, stream.derive_key(0), 0)
-        return training.machine()
+    def train(count: int) -> None:
+        training.train(np.arange(count * rule.batch) % 20_000, 0.02, stream.derive_key(0), 0)
+        training.chains()
 
-    return epoch
+    return stepped(train, 5 * rule.batch * machine.weights.size)
 
 
 def workloads() -> list[Workload]:
-    return [
-        Workload(
-            f"CD-1 epoch, {visible:,} x {hidden}, {samples:,} samples",
-            partial(prepare, visible, hidden, samples),
-            PRODUCTS * visible * hidden * samples,
-        )
-        for visible, hidden, samples in [(64, 16, 20_000), (1600, 400, 20_000)]
-    ]
+    return [Workload("CD-1, batch 100", size, partial(updates, size), "multiplications") for size in (8, 40)]

@@ -1,46 +1,56 @@
 """The benchmark workloads of `discrete-sample` and `xy-sample`."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from latticebench.conformance import Workload
 from latticebench.spins.chains import Chains
 from latticebench.spins.model import Model
 from latticebench.spins.plans import Moves
+from latticebench.spins.sampling import Sampling
+from latticebench.workloads import INDEPENDENT, Timed, Workload, independent_samples, stepped
 
-SIZE = 64
-CHAINS = 256
-SWEEPS = 120
-
-
-def prepare(
-    model: Model, moves: Moves, rungs: int, steps: int, kernel: Any, threads: int
-) -> Callable[[], object]:
-    ladder = [model.temperature * (1 + n / SIZE) for n in range(rungs)]
-    chains = Chains(kernel, model, model.key(0), moves, ladder, CHAINS, threads)
-    chains.advance(min(steps, 10))
-    return partial(chains.advance, steps)
+PARAMETERS = {
+    "triangular": (0.6, -1.0),
+    "blume-capel": (1.0, 1.0, 1.7),
+    "biquadratic": (0.3, 0.1, 0.0, 1.0),
+    "xy": (0.9, 1.0),
+}
 
 
-def workload(algorithm: str, name: str, *parameters: float) -> Workload:
-    model = Model(name, SIZE, SIZE, *parameters)
+def steps(algorithm: str, count: int, model: Model, kernel: Any, threads: int) -> Timed:
     moves, rungs = Moves.choose(model, algorithm), 8 if algorithm == "tempering" else 1
-    steps = SWEEPS // (moves.cost * rungs)
-    updates = CHAINS * model.sites * rungs * steps * (moves.sweeps + moves.clusters + moves.jumps)
-    title = f"{name}, {algorithm}, L = {SIZE}, {CHAINS} chains"
-    return Workload(title, partial(prepare, model, moves, rungs, steps), updates)
+    ladder = [model.temperature * (1 + n / model.rows) for n in range(rungs)]
+    chains = Chains(kernel, model, model.key(0), moves, ladder, count, threads)
+    chains.advance(1 if algorithm == "metropolis" else 10)  # Clusters' cost depends on the state.
+    return stepped(
+        chains.advance, count * model.sites * rungs * (moves.sweeps + moves.clusters + moves.jumps)
+    )
 
 
-def discrete_workloads() -> list[Workload]:
+def samples(model: Model, kernel: Any, threads: int) -> Timed:
+    run = partial(Sampling(kernel, 1024, threads=threads).run, model)
+    return independent_samples(run, lambda sample: sample.memory.tau)
+
+
+def workload(name: str, algorithm: str, size: int, chains: int = 64, use: Any = "tracked") -> Workload:
+    prepare = partial(steps, algorithm, chains, Model(name, size, size, *PARAMETERS[name]))
+    return Workload(f"{name}, {algorithm}, {chains} chains", size, prepare, use=use)
+
+
+def of_every_kind(name: str) -> list[Workload]:
+    whole = {size: partial(samples, Model(name, size, size, *PARAMETERS[name])) for size in (6, 24)}
     return [
-        workload("metropolis", "triangular", 1.0, -1.0),
-        workload("metropolis", "blume-capel", 1.0, 1.0, 1.7),
-        workload("metropolis", "biquadratic", 0.3, 0.1, 0.0, 1.0),
-        workload("hybrid", "blume-capel", 1.0, 1.0, 1.7),
-        workload("tempering", "triangular", 0.6, -1.0),
+        *(workload(name, "metropolis", size) for size in (12, 64)),
+        *(workload(name, "hybrid", size) for size in (12, 32)),
+        *(Workload(f"{name}, samples", size, run, INDEPENDENT, "bench") for size, run in whole.items()),
+        workload(name, "hybrid", 64, 4096, "device"),
     ]
 
 
+def discrete_workloads() -> list[Workload]:
+    others = workload("biquadratic", "metropolis", 32), workload("triangular", "tempering", 12)
+    return [*of_every_kind("blume-capel"), *others]
+
+
 def xy_workloads() -> list[Workload]:
-    return [workload(algorithm, "xy", 0.9, 1.0) for algorithm in ("metropolis", "hybrid")]
+    return of_every_kind("xy")

@@ -1,0 +1,1 @@
+"""Following speed through a repository's history with asv: `latticebench track`."""

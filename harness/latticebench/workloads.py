@@ -1,0 +1,75 @@
+"""The form in which a kernel contract states what to time."""
+
+import ast
+import hashlib
+import inspect
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from latticebench.extension import UnsupportedError
+
+Timed = Callable[[int], float]
+"""Does so many rounds of work, and returns the amount done, in its workload's unit.
+
+Backends differ a thousandfold in speed, so each is given as many rounds as make a call worth timing.
+"""
+
+INDEPENDENT = "independent samples"
+
+
+@dataclass(frozen=True)
+class Workload:
+    family: str
+    """What is done. The workloads of a family differ in size, and make one curve of a scaling plot."""
+    size: int
+    """The side of the lattice."""
+    prepare: Callable[[Any, int], Timed]
+    """Given a kernel and a thread count, returns the call to time."""
+    unit: str = "updates"
+    use: Literal["tracked", "bench", "device"] = "tracked"
+    """A tracked one is in the asv suite as well as in `bench`. One that is sized to fill a device runs
+    only on backends that have a `synchronize`."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}, L = {self.size}"
+
+    @property
+    def version(self) -> str:
+        return version_of(self.prepare, self.unit)
+
+
+def version_of(function: Callable[..., Any], *more: object) -> str:
+    """A digest of a function's code and bound arguments. Its layout and comments do not count."""
+    while isinstance(function, partial):
+        more, function = (*function.args, function.keywords, *more), function.func
+    code = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function))))
+    return hashlib.sha256(repr([code, more]).encode()).hexdigest()[:16]
+
+
+def stepped(advance: Callable[[int], object], amount: float) -> Timed:
+    """For a call that takes its number of steps, each of which does this amount."""
+
+    def call(rounds: int) -> float:
+        advance(rounds)
+        return rounds * amount
+
+    return call
+
+
+def repeated(once: Callable[[], object], amount: float) -> Timed:
+    return stepped(lambda rounds: [once() is None for _ in range(rounds)], amount)
+
+
+def independent_samples(run: Callable[[], Any], tau: Callable[[Any], float]) -> Timed:
+    """For a whole run of a sampler, with its tuning and burn-in, as a task makes one."""
+
+    def once() -> float:
+        if not (sample := run()).schedule.settled:
+            raise UnsupportedError("it did not reach equilibrium within the tuning limit")
+        return sample.split.samples / (2 * tau(sample))
+
+    return lambda rounds: sum(once() for _ in range(rounds))
