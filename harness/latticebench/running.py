@@ -123,7 +123,7 @@ class Job:
         return shlex.join([*words, "--backend", self.backend.name, "--seed", str(self.common.seed)])
 
     def order(self, threads: int) -> Order:
-        listed = registry().backends.get(self.backend.name) is self.backend
+        listed = any(item is self.backend for item in registry().loaded)
         backend = self.backend.name if listed else self.backend
         return Order(self.task, self.given, backend, self.common.seed, threads, self.request)
 

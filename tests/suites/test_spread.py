@@ -10,6 +10,7 @@ import pytest
 import latticebench
 from latticebench import BackendError, InputError, cluster
 from latticebench.running import Job
+from tests.samplers import heat_bath
 from tests.suites.tools import diary_lines, findings, has_ended, sprung, started, suite_findings, wait_for
 
 SCAN = {"size": [4, 7], "temperature": [2.0, 2.6, 3.2], "samples": 300, "backend": "numba", "seed": 5}
@@ -39,6 +40,17 @@ def test_workers_write_nothing_without_a_folder(toy, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
     assert here.tables["rows"].equals(there.tables["rows"])
     assert (here.ensemble.packed(point=2) == there.ensemble.packed(point=2)).all()
+
+
+def test_a_backend_added_in_this_process_reaches_a_worker(register):
+    options = SCAN | {
+        "size": 4,
+        "thin": 2,
+        "burn_in": 20,
+        "backend": register(latticebench.PlainSampler(heat_bath)),
+    }
+    here, there = (latticebench.run("sample", workers=workers, **options) for workers in (None, 1))
+    assert here.tables["observables"].equals(there.tables["observables"])
 
 
 def test_a_suite_is_the_same_on_workers_and_in_shards(toy, tmp_path, suite_file):

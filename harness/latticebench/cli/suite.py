@@ -7,9 +7,9 @@ import typer
 from rich.text import Text
 
 from latticebench.checks import Check, Status, overall, tally
+from latticebench.cli.authoring import PluginFiles
 from latticebench.cli.display import print_json, print_problems, print_table, say, styled
 from latticebench.cli.options import AsJson, Scheduler, Shard, Threads, Workers, resumable
-from latticebench.plugins import registry
 
 if TYPE_CHECKING:
     from latticebench.suites.record import SuiteResult
@@ -82,9 +82,7 @@ def suite(
     workers: Workers = None,
     scheduler: Scheduler = None,
     shard: Shard = None,
-    plugin: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE.py", help="Load a plugin from a file; repeatable.")
-    ] = None,
+    plugin: PluginFiles = None,
 ) -> None:
     """Run many jobs, compare the backends, and write a report."""
     from latticebench.parameters import parse
@@ -93,8 +91,6 @@ def suite(
     from latticebench.suites.plan import make_plan
     from latticebench.suites.running import SuiteRun
 
-    for path in plugin or ():
-        registry().add_file(path)
     if workers is None and scheduler is None:
         workers = 1  # In a process of its own, a job that crashes takes no other with it.
     spread = parse(Spread, {"workers": workers, "scheduler": scheduler, "shard": shard})

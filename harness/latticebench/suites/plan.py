@@ -131,16 +131,12 @@ def make_plan(
         for name, options in expand(path, key := f"jobs[{number}]", entry):
             own = options.pop("seed", common.seed if entry.seed is None else entry.seed)
             with at(path, f"{key} ({name})"):
-                jobs = [Job(entry.task, options, sendable(backend), own, threads) for backend in chosen]
+                jobs = [Job(entry.task, options, backend, own, threads) for backend in chosen]
                 rehearse(jobs[0])
             numbered = (f"{name} #{n}" for n in itertools.count(2))
             name = next(free for free in itertools.chain([name], numbered) if free not in groups)
             groups[name] = Group(name, jobs, entry.claims)
     return Plan(path, suite, list(groups.values()), common, unavailable)
-
-
-def sendable(backend: Backend) -> str | Backend:
-    return backend.name if registry().backends.get(backend.name) is backend else backend
 
 
 def rehearse(job: Job) -> None:
