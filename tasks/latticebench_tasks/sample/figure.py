@@ -93,6 +93,8 @@ def draw_other_model(table: pd.DataFrame) -> Figure:
         handles.append(Line2D([], [], color="0.3", linewidth=1, label="exact at that size"))
     if not table.equilibrated.all():
         handles.append(Line2D([], [], color="black", marker="x", linestyle="", label="not equilibrated"))
+    for axes, name in zip(panels, LABELS, strict=False):
+        frame_on(axes, table[name], table[f"{name}_err"])
     for number, (axes, label) in enumerate(zip(panels, labels.values(), strict=True)):
         axes.set(ylabel=label, xlabel=AXES[axis] * (number > 2))
         axes.locator_params(axis="x", nbins=6)
