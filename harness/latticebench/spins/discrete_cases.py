@@ -1,14 +1,17 @@
 """The conformance cases of the `discrete-sample` kernel (docs/models.md)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from latticebench.arrays import checked, unchanged
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
-from latticebench.spins.chains import Chains
+from latticebench.errors import ContractError
+from latticebench.seeding import CHAINS as SEEDED
+from latticebench.seeding import check_seeding
 from latticebench.spins.contract import Records
 from latticebench.spins.exact import check_mean, check_sample
 from latticebench.spins.model import Model
@@ -70,45 +73,66 @@ def identical(models: list[Model], trial: Trial) -> Check:
     return first_fault(faults(), f"the same bits on {len(models)} lattices")
 
 
-def own_randomness(model: Model, trial: Trial) -> Iterator[str]:
-    """A seed repeats, and two seeds, two chains or two calls differ."""
+def own_randomness(
+    trial: Trial, one: Any, plan_for: Callable[[int], Any], last: Callable[[Any], Any]
+) -> Check:
+    """`last` takes what `record` returned to the state that `open` takes."""
 
-    def run(seed: int) -> Any:
-        chains = Chains(
-            trial.kernel,
-            model,
-            model.key(seed),
-            Moves("metropolis", 4),
-            [model.temperature],
-            24,
-            trial.threads,
+    def begin(start: Any, number: int) -> Callable[[int], Any]:
+        chains, plan, done = (
+            trial.kernel.open(start.copy(), trial.threads),
+            plan_for(trial.seed + number),
+            [0],
         )
-        return np.hstack([next(chains.record(4, 1)).configurations for _ in range(2)])
 
-    if not np.array_equal(first := run(trial.seed), run(trial.seed)):
-        yield "one seed gave two results"
-    rows = np.concatenate([first, run(trial.seed + 1)]).reshape(4 * len(first), -1)
-    if len(np.unique(rows, axis=0)) < len(rows):
-        yield "two seeds, two chains or two calls gave the same spins"
+        def advance(steps: int) -> Any:
+            done.append(done[-1] + steps)
+            return last(chains.record(plan, done[-2], steps, 1)).copy()
+
+        return advance
+
+    def travelled(before: Any, after: Any) -> Any:
+        return (np.abs(np.abs(before) - np.abs(after)) > 1e-3).mean(axis=(1, 2)) > 0.25
+
+    return check_seeding(begin, one, travelled, (4, 32, 256))
+
+
+def spins_of(records: Any, chains: int, count: int, model: Model) -> Any:
+    if not isinstance(records, Records):
+        raise ContractError(f"record returned {type(records).__name__}, not Records")
+    return checked(records.spins, "record, for spins,", (chains, count, model.sites), np.int8)
+
+
+def seeding(trial: Trial) -> Check:
+    model = Model("blume-capel", 10, 10, 10, 1)
+
+    def plan_for(seed: int) -> Any:
+        return discrete_plan(model, model.key(seed), Moves("metropolis", 4), [model.temperature])
+
+    return own_randomness(
+        trial,
+        np.ones((1, model.sites), np.int8),
+        plan_for,
+        lambda records: spins_of(records, SEEDED, 1, model),
+    )
 
 
 def measurements(trial: Trial) -> Check:
     def faults() -> Iterator[str]:
-        yield from own_randomness(Model("blume-capel", 8, 8, 10, 1), trial)
         for model in SHAPES:
             plan = discrete_plan(
                 model, key := model.key(trial.seed), Moves("metropolis"), [model.temperature]
             )
             start = discrete_start(model, key, 5, 1)
-            spins, sums = trial.kernel.open(given := start.copy(), trial.threads).record(plan, 0, 1, 3)
+            records = trial.kernel.open(given := start.copy(), trial.threads).record(plan, 0, 1, 3)
+            spins, sums = spins_of(records, 5, 3, model), records.sums
             if not np.isin(spins, plan.allowed).all():
                 yield f"{model}: a spin is not one of {model.description.spins}"
             if not np.array_equal(sums, model.sums(spins.reshape(5, 3, model.rows, model.columns))):
                 yield f"{model}: the sums are not those of the spins"
-            if not np.array_equal(given, start):
-                yield "the kernel changed the start array that it was given"
+            unchanged(given, start, "start")
 
-    return first_fault(faults(), "the sums are those of the spins, and each seed and chain has its own")
+    return first_fault(faults(), "the sums are those of the spins")
 
 
 def sampling(trial: Trial, samples: int, algorithm: str) -> Sampling:
@@ -134,6 +158,7 @@ def enumerated(level: str, algorithm: str, trial: Trial) -> Check:
 def cases(level: str) -> list[Case]:
     listed = [Case("discrete: identical to numpy", partial(identical, SHAPES + LARGER * (level == "full")))]
     if level != "brief":
-        listed.append(Case("discrete: measurements and seeds", measurements))
+        listed.append(Case("discrete: measurements", measurements))
+        listed.append(Case("discrete: seeds and chains", seeding))
         listed += [Case(f"discrete: enumeration, {name}", partial(enumerated, level, name)) for name in EXACT]
     return listed

@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from latticebench.arrays import checked
+from latticebench.arrays import checked, unchanged
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
+from latticebench.seeding import CHAINS
 from latticebench.spins.contract import Reals, XYPlan, XYSampler
 from latticebench.spins.discrete_cases import own_randomness, sampling
 from latticebench.spins.enumeration import xy_energy
@@ -58,7 +59,7 @@ def same_move(trial: Trial) -> Check:
 
 def unit_vectors(trial: Trial) -> Check:
     def faults() -> Iterator[str]:
-        yield from own_randomness(model := SHAPES[1], trial)
+        model = SHAPES[1]
         start, plan = (
             xy_start(model, key := model.key(trial.seed), 5),
             xy_plan(model, key, Moves("hybrid", 200, True)),
@@ -66,10 +67,19 @@ def unit_vectors(trial: Trial) -> Check:
         spins = one_step(trial.kernel, plan, given := start.copy(), trial.threads)
         if not np.allclose(np.hypot(spins[:, 0], spins[:, 1]), 1, rtol=0, atol=1e-5):
             yield "the spins do not keep a length of 1"
-        if not np.array_equal(given, start):
-            yield "the kernel changed the start array that it was given"
+        unchanged(given, start, "start")
 
-    return first_fault(faults(), "the spins keep a length of 1, and each seed and chain has its own")
+    return first_fault(faults(), "the spins keep a length of 1")
+
+
+def seeding(trial: Trial) -> Check:
+    model = SHAPES[1]
+    return own_randomness(
+        trial,
+        xy_start(model, model.key(trial.seed), 5)[-1],
+        lambda seed: xy_plan(model, model.key(seed), Moves("metropolis", 4)),
+        lambda records: checked(records, "record", (CHAINS, 1, 2, model.sites), np.float32)[:, 0],
+    )
 
 
 def exact(level: str, algorithm: str, trial: Trial) -> Check:
@@ -86,7 +96,8 @@ def exact(level: str, algorithm: str, trial: Trial) -> Check:
 def cases(level: str) -> list[Case]:
     listed = [Case("xy: one move as numpy's", same_move)]
     if level != "brief":
-        listed.append(Case("xy: lengths and seeds", unit_vectors))
+        listed.append(Case("xy: lengths", unit_vectors))
+        listed.append(Case("xy: seeds and chains", seeding))
         listed += [
             Case(f"xy: exact energy, {name}", partial(exact, level, name))
             for name in ("metropolis", "hybrid")
