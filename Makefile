@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: run test calibrate bench bench-site bench-check bench-compare bench-peers gpu-check
+.PHONY: run test test-slow calibrate bench bench-site bench-check bench-compare bench-peers gpu-check
 
 run: .venv/run-ready
 	$(BIN)/latticebench suite quick
@@ -13,6 +13,9 @@ test: .venv/dev-ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-slow: .venv/dev-ready
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m slow
 
 calibrate: .venv/dev-ready
 	$(BIN)/pytest --numprocesses auto --dist worksteal -rP tests/calibration/calibrate_*.py

@@ -10,6 +10,11 @@ from hypothesis import settings
 import latticebench
 from latticebench.plugins import registry
 
+# Each of pytest-xdist's workers keeps to its share of the cores, so that their threads do not fight.
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[int(worker[2:]) :: int(os.environ["PYTEST_XDIST_WORKER_COUNT"])] or cores)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -82,7 +82,7 @@ def test_shuffled_threads_expose_a_race(fault, monkeypatch):
     assert list(difference(batch, found, trajectory(REFERENCE, batch, 1)))
 
 
-def sanitized(kernel, *fault):
+def sanitized(*arguments):
     runtimes = [
         subprocess.run(["g++", f"-print-file-name={name}"], capture_output=True, text=True).stdout.strip()
         for name in ("libasan.so", "libstdc++.so")
@@ -92,7 +92,7 @@ def sanitized(kernel, *fault):
         "ASAN_OPTIONS": "detect_leaks=0",
         "EMULATED_SANITIZE": "1",
     }
-    command = [sys.executable, "-m", "tests.emulation.sanitized", kernel, *fault]
+    command = [sys.executable, "-m", "tests.emulation.sanitized", *arguments]
     root = Path(__file__).parents[2]
     return subprocess.run(command, cwd=root, env=os.environ | environment, capture_output=True, text=True)
 
@@ -100,14 +100,16 @@ def sanitized(kernel, *fault):
 @pytest.mark.skipif(sys.platform != "linux", reason="the sanitizer is preloaded in Linux's way")
 class TestUnderSanitizers:
     @pytest.mark.parametrize("kernel", RECORD.kernels)
-    def test_the_conformance_suite_passes(self, kernel):
-        done = sanitized(kernel)
+    @pytest.mark.parametrize("level", ["brief", pytest.param("quick", marks=pytest.mark.slow)])
+    def test_the_conformance_suite_passes(self, kernel, level):
+        done = sanitized(kernel, level)
         assert done.returncode == 0, done.stderr
         assert {line.split()[0] for line in done.stdout.splitlines()} == {"pass"}, done.stdout
 
     def test_a_read_past_the_lattice_is_caught(self):
         done = sanitized(
             "ising-sample",
+            "brief",
             "y < job.rows ? group.spins[row * job.columns + x]",
             "y < job.rows ? group.spins[row * job.columns + x + 1]",
         )

@@ -52,8 +52,11 @@ def test_threads_that_share_a_lattice_survive_concurrent_calls_and_a_fork():
         assert np.array_equal(pool.submit(large_lattice, 2).result(), expected)
 
 
-def test_code_for_a_cpu_without_wide_vectors_validates(cli, tmp_path):
-    done = cli("validate", "--backend", "numba", "--json", NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path)
+@pytest.mark.parametrize("some", [["--kernel", "rbm"], pytest.param([], marks=pytest.mark.slow)])
+def test_code_for_a_cpu_without_wide_vectors_validates(cli, tmp_path, some):
+    done = cli(
+        "validate", "--backend", "numba", *some, "--json", NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path
+    )
     assert json.loads(done.stdout)["status"] == "pass"
 
 

@@ -73,7 +73,7 @@ def test_every_built_in_backend_passes_the_quick_level(cli):
 @pytest.mark.skipif(sys.platform == "win32", reason="the faults are made through the C library")
 def test_unruly_backends_are_reported_as_such_and_the_others_finish(cli, tmp_path):
     (tmp_path / "unruly.py").write_text(UNRULY)
-    options = "--plugin unruly.py --case measurements --timeout 15 --json --junit out/report.xml"
+    options = "--plugin unruly.py --kernel ising-sample --case measurements --timeout 10 --json --junit out/report.xml"
     done = cli("validate", *options.split())
     found = {check["backend"]: check for check in json.loads(done.stdout)["checks"]}
     assert done.returncode == 3
@@ -103,7 +103,7 @@ def test_a_crash_costs_one_case_and_a_hang_is_waited_for_once():
 
     backend = Backend("mine", {"ising-sample": PlainSampler(advance)})
     cases = ["measurements", "ising: seeds", "metropolis: enumeration", "metropolis: Kaufman"]
-    (checks,) = latticebench.validate(backend, case=cases, timeout=15).checks.values()
+    (checks,) = latticebench.validate(backend, kernel="ising-sample", case=cases, timeout=10).checks.values()
     assert [check.status for check in checks] == ["error", "pass", "error", "inconclusive"]
     assert checks[0].reproduce.startswith("latticebench.validate(backend, kernel='ising-sample', case=")
 

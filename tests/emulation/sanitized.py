@@ -1,4 +1,4 @@
-"""A kernel's cases, for the sanitizers: python -m tests.emulation.sanitized KERNEL [OLD NEW]"""
+"""Cases for the sanitizers: python -m tests.emulation.sanitized KERNEL LEVEL [OLD NEW]"""
 
 import sys
 
@@ -12,7 +12,7 @@ from latticebench_cupy import launches
 from tests.emulation.cupy import device
 from tests.emulation.loading import emulated_backend
 
-name, *fault = sys.argv[1:]
+name, level, *fault = sys.argv[1:]
 backend, cases = emulated_backend(fault), resolve(registry().kernels[name].cases)
 reference = selection.implementation(registry().backends["numpy"], name)
 
@@ -25,7 +25,7 @@ def report(case):
 # An overrun needs no statistics to show itself.
 getattr(sys.modules[cases.__module__], "SAMPLES", {})["quick"] = 256
 device.multiprocessors = 2
-for case in cases("quick"):
+for case in cases(level):
     report(case)
 
 launches.WORDS_IN_A_LAUNCH_TIME, device.multiprocessors = 0, 16

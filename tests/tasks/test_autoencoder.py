@@ -69,7 +69,7 @@ def test_it_tracks_the_magnetisation_and_finds_tc(options):
 
 
 def test_backends_agree(scan, register):
-    names = "numba", "numpy", register(None, emulated_backend().matrix.ALGEBRA)
+    names = "numba", "numpy", register(None, emulated_backend().kernels["spin-matrix"])
     first, *others = (run(data=scan, size=8, training_samples=200, backend=name) for name in names)
     for other in others:
         np.testing.assert_allclose(other.tables["latent"].order, first.tables["latent"].order, atol=0.005)

@@ -81,6 +81,7 @@ def test_the_papers_scan_finds_tc_and_draws_its_figures(tmp_path):
     assert (result.status, result.ensemble) == ("pass", None)
 
 
+@pytest.mark.slow
 def test_the_error_of_tc_is_honest_across_seeds():
     options = {"size": [16, 24, 32], "temperature": "2.0:2.9:0.03", "samples": 2000, "components": 1}
     values, errors = np.array(
@@ -123,3 +124,9 @@ def test_size_256_needs_no_sites_by_sites_matrix():
     tracemalloc.stop()
     assert peak < 100e6
     assert result.status == "pass"
+
+
+def test_noise_at_the_edge_of_a_scan_is_no_peak():
+    """That of L = 10 is at 2.88."""
+    result = latticebench.run("pca", size="10,16", samples=2000)
+    assert (result.status, result.metrics) == ("inconclusive", {})

@@ -163,7 +163,7 @@ def test_the_reference_backend_learns_too():
 
 
 def test_the_emulated_cuda_kernel_learns_too(register):
-    name = register(None, None, emulated_backend().fields.SAMPLER)
+    name = register(None, None, emulated_backend().kernels["phi4-sample"])
     assert run(example="gaussian", size=3, samples=1000, backend=name).status == "pass"
 
 

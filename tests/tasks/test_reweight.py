@@ -119,10 +119,11 @@ def test_a_users_array_gives_what_our_ensemble_does():
     pd.testing.assert_frame_equal(*(run.tables["reweighted"][list(NAMES)] for run in (ours, theirs)))
 
 
-def test_several_sizes_give_tc_and_the_exponents():
+@pytest.mark.parametrize("seeds", [3, pytest.param(20, marks=pytest.mark.slow)])
+def test_several_sizes_give_tc_and_the_exponents(seeds):
     runs = [
         reweight(size=[12, 24, 48], temperature="2.2:2.36:0.04", seed=seed, no_configurations=True)
-        for seed in range(20)
+        for seed in range(seeds)
     ]
     for name, exact, within in (
         ("critical_temperature", CRITICAL_TEMPERATURE, 0.002),
@@ -131,7 +132,7 @@ def test_several_sizes_give_tc_and_the_exponents():
     ):
         values, errors = np.array([run.metrics[name] for run in runs]).T
         assert abs(values.mean() - exact) < within
-        assert 0.7 < np.sqrt(np.mean(((values - exact) / errors) ** 2)) < 1.4
+        assert seeds < 20 or 0.7 < np.sqrt(np.mean(((values - exact) / errors) ** 2)) < 1.4
     assert runs[0].figures()
 
 

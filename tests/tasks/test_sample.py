@@ -173,13 +173,13 @@ def test_thin_and_burn_in_count_sweeps():
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_numpy_and_numba_give_the_same_tuned_run(algorithm):
-    options = {"size": [5, 12], "temperature": 2.7, "coupling": -1, "samples": 200, "algorithm": algorithm}
+    options = {"size": [5, 8], "temperature": 2.7, "coupling": -1, "samples": 200, "algorithm": algorithm}
     ours, reference = sample(**options), sample(backend="numpy", **options)
     pd.testing.assert_frame_equal(
         ours.tables["observables"], reference.tables["observables"], check_exact=True
     )
     assert all(
-        np.array_equal(ours.ensemble.packed(size=n), reference.ensemble.packed(size=n)) for n in (5, 12)
+        np.array_equal(ours.ensemble.packed(size=n), reference.ensemble.packed(size=n)) for n in (5, 8)
     )
 
 

@@ -11,6 +11,8 @@ from latticebench.statistics.autocorrelation import Floats
 SHOULDER, SHOULDERS = 0.6, (0.54, 0.68)
 DEGREE = 5
 RESAMPLES = 200
+LEAST_FALL = 3  # In errors, from a peak to each end of the scan. Noise alone makes smaller ones.
+BEND = 0.1
 
 
 class Curve(NamedTuple):
@@ -43,11 +45,20 @@ def summit(curve: Curve, values: Floats, shoulder: float) -> float:
     return float(curve.betas[top] + grid[best]) if 0 < best < len(grid) - 1 else np.nan
 
 
+def falls(curve: Curve, peak: float) -> float:
+    """By how many errors the higher end of the curve lies below the points round its peak."""
+    top = np.argsort(np.abs(curve.betas - peak))[: 1 + len(curve.betas) // 16]
+    errors = np.hypot(curve.errors[[0, -1]], curve.errors[top].mean() / np.sqrt(len(top)))
+    return float(((curve.values[top].mean() - curve.values[[0, -1]]) / errors).min())
+
+
 def locate(curve: Curve, generator: np.random.Generator) -> Floats:
     """The peak, and then the peaks of curves resampled within the errors and fitted over other ranges."""
     resampled = generator.normal(curve.values, curve.errors, (RESAMPLES, len(curve.values)))
     others = zip(resampled, generator.uniform(*SHOULDERS, RESAMPLES), strict=True)
     peaks = np.array([summit(curve, curve.values, SHOULDER), *(summit(curve, *other) for other in others)])
+    if falls(curve, peaks[0]) < LEAST_FALL:
+        return np.nan * peaks
     if (resolved := np.flatnonzero(curve.values > SHOULDER * curve.values.max())).size <= DEGREE:
         # Too few points show the peak's shape, so it may lie anywhere in the middle half of their spacing.
         spacing = np.abs(np.gradient(curve.betas))[resolved].mean()
@@ -66,8 +77,11 @@ def extrapolate(sizes: list[int], betas: Floats) -> tuple[Metric, float]:
     """Tc from a weighted line through betas[size, resample] against 1/L, and the line's slope.
 
     It is 1/T, the coupling, whose peaks lie on a line. In T they bend, and a line falls short of Tc.
+    On small lattices 1/T bends a little too, so BEND times that shortfall joins the error.
     """
     whole = betas[:, ~np.isnan(betas).any(axis=0)]
     weights = 1 / np.maximum(whole[:, 1:].std(axis=1), 1e-6 * whole[:, 0])
     intercepts, slopes = polynomial.polyfit(1 / np.array(sizes), whole, 1, w=weights)
-    return temperature(intercepts), float(slopes[0])
+    critical, error = temperature(intercepts)
+    other = polynomial.polyfit(1 / np.array(sizes), 1 / whole[:, 0], 1, w=weights)[0]
+    return Metric(critical, float(np.hypot(error, BEND * (critical - other)))), float(slopes[0])
