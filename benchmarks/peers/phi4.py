@@ -1,6 +1,6 @@
 """Independent phi^4 samples beside lfox's HMC. It needs Python 3.12 or newer.
 
-Ours is the whole public call. The peer's is one compiled `lax.scan` over a batch of chains that are
+Neither side keeps its fields. Ours is the whole public call. The peer's is one compiled `lax.scan` over a batch of chains that are
 already in equilibrium, with the best of several trajectories.
 """
 
@@ -26,7 +26,7 @@ from latticebench.statistics.autocorrelation import Split
 # For each size: our samples, the peer's chains and trajectories, and its (step, steps) to choose among.
 CASES = {
     64: (5000, 4, 1500, [(0.07, 60), (0.07, 140), (0.08, 240)]),
-    4: (2_000_000, 256, 1000, [(0.3, 5), (0.25, 8), (0.33, 7)]),
+    4: (2**21, 256, 1000, [(0.3, 5), (0.25, 8), (0.33, 7)]),
 }
 
 
@@ -37,7 +37,9 @@ def density(fields: Any, params: Any) -> Any:
 
 def ours(size: int, samples: int, seed: int) -> float:
     result, seconds = timed(
-        lambda: latticebench.run("phi4-sample", size=size, samples=samples, seed=seed, backend="numba")
+        lambda: latticebench.run(
+            "phi4-sample", size=size, samples=samples, seed=seed, backend="numba", no_configurations=True
+        )
     )
     if result.status != "pass":
         raise SystemExit(str(result.checks))

@@ -73,8 +73,8 @@ def test_every_built_in_backend_passes_the_quick_level(cli):
 @pytest.mark.skipif(sys.platform == "win32", reason="the faults are made through the C library")
 def test_unruly_backends_are_reported_as_such_and_the_others_finish(cli, tmp_path):
     (tmp_path / "unruly.py").write_text(UNRULY)
-    options = "--plugin unruly.py --kernel ising-sample --case measurements --timeout 10 --json --junit out/report.xml"
-    done = cli("validate", *options.split())
+    options = "--plugin unruly.py --kernel ising-sample --case measurements --timeout 10 --json"
+    done = cli("validate", *options.split(), "--junit", "out/report.xml")
     found = {check["backend"]: check for check in json.loads(done.stdout)["checks"]}
     assert done.returncode == 3
     assert [name for name, check in found.items() if check["status"] != "error"] == ["fine", "prints"]

@@ -178,14 +178,15 @@ class FieldSampling:
         self.progress.begin("Sampling the field", split.length)
         for fields in chains.record(schedule.thin, split.length):
             block = slice(first, first := first + fields.shape[1])
-            if not action.r.any():
-                fields *= np.where(stream.coins(key, split.chains, block), np.float32(-1), np.float32(1))[
-                    ..., None
-                ]
+            signs = 1 - np.float32(2) * (stream.coins(key, split.chains, block) & (not action.r.any()))
+            measured[..., block] = in_pieces(partial(basics, action), fields)
+            measured[2, :, block] *= signs
+            checked_too = measure and block.start * split.chains < most
+            if sink or checked_too or block.stop == split.length:
+                fields *= signs[..., None]
             if sink:
                 sink(block.start, fields)
-            measured[..., block] = in_pieces(partial(basics, action), fields)
-            if measure and block.start * split.chains < most:
+            if measure and checked_too:
                 extra.append(in_pieces(measure, fields))
             self.progress.advance(fields.shape[1])
         return FieldSample(
