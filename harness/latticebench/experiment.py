@@ -79,6 +79,9 @@ class Experiment(ABC):
     """For each table that the terminal shows, its columns there."""
     captions: ClassVar[dict[str, str]] = {}
     """For each figure, a sentence on what it shows."""
+    threaded_algebra: ClassVar[bool] = False
+    """Whether BLAS may use every thread. Its sums then round differently for each number of threads, which
+    is harmless only if nothing amplifies that, as a fit or a Markov chain would."""
 
     def kernels_for(self, params: Any) -> tuple[str, ...]:
         return self.kernels

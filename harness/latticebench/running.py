@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
-from latticebench import folder, provenance, resources, selection
+from latticebench import folder, provenance, resources, revisions, selection
 from latticebench.data.identity import fingerprint, path_of
 from latticebench.errors import BackendError, InputError, LatticebenchError, blame
 from latticebench.experiment import Context, Experiment, Needs
@@ -45,6 +45,7 @@ class Order(NamedTuple):
     seed: int
     threads: int
     request: str
+    draft: str
 
     def job(self) -> "Job":
         log.disabled = True  # The sender has given these notices.
@@ -52,6 +53,7 @@ class Order(NamedTuple):
             job = Job(self.task, self.params, self.backend, self.seed, self.threads)
         finally:
             log.disabled = False
+        job.draft = self.draft  # A copy of an object need not look like the original.
         if job.request != self.request:
             raise BackendError("the worker has other versions of latticebench or a plugin, or other data")
         return job
@@ -69,10 +71,9 @@ class Job:
         threads: int | None,
     ) -> None:
         self.task, self.given = task, dict(params)
-        self.blas_threads: int | None = None
-        """Fewer than the job's threads, where the last bits of sums must not depend on those."""
         with blame(f"task {task!r}"):
             self.experiment: Experiment = resolve(registry().task(task).experiment)()
+        self.threaded_algebra = self.experiment.threaded_algebra
         self.params = parse(self.experiment.parameters, params)
         self.common = parse(Common, {"seed": seed, "threads": threads})
         self.backend = selection.default_backend() if backend is None else selection.named_backend(backend)
@@ -88,15 +89,25 @@ class Job:
             "kernels": {kernel: supplier.name for kernel, supplier in self.suppliers.items()},
         }
 
+    @property
+    def listed(self) -> bool:
+        """Whether another process can find the backend by its name."""
+        return any(item is self.backend for item in registry().loaded)
+
+    @cached_property
+    def draft(self) -> str:
+        """What marks a change in a backend that was made in this process."""
+        return "" if self.listed else revisions.in_memory(self.backend.kernels)
+
     @cached_property
     def request(self) -> str:
+        kernels = [k for k in self.backend.kernels.values() if self.listed or isinstance(k, str)]
         decisive = [
             self.identity,
             self.backend.version,
             provenance.versions(),
-            provenance.plugin_versions(
-                [registry().task(self.task).experiment, *self.backend.kernels.values()]
-            ),
+            self.draft,
+            revisions.on_disk([registry().task(self.task).experiment, *kernels]),
             fingerprint(self.params.inputs()),
         ]
         return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
@@ -123,9 +134,8 @@ class Job:
         return shlex.join([*words, "--backend", self.backend.name, "--seed", str(self.common.seed)])
 
     def order(self, threads: int) -> Order:
-        listed = any(item is self.backend for item in registry().loaded)
-        backend = self.backend.name if listed else self.backend
-        return Order(self.task, self.given, backend, self.common.seed, threads, self.request)
+        backend = self.backend.name if self.listed else self.backend
+        return Order(self.task, self.given, backend, self.common.seed, threads, self.request, self.draft)
 
     def context(self, saving: bool, progress: Progress | None = None) -> Context:
         kernels = {name: selection.implementation(backend, name) for name, backend in self.suppliers.items()}
@@ -230,7 +240,7 @@ class Job:
         if self.points is not None:
             sampled, earlier = Scan(self, self.points, context, spread, work).run()
             context = replace(context, scanned=(self.points.params, sampled))
-        with blame(self.culprit), blas().limit(limits=self.blas_threads or context.threads):
+        with blame(self.culprit), blas().limit(limits=context.threads if self.threaded_algebra else 1):
             outcome = self.experiment.run(self.params, context)
         return Result(
             **self.identity,

@@ -231,6 +231,7 @@ def table(values, x=(1.0, 2.0)):
         (table([1, 2]), table([1, np.nan]), {"t.*": "rounding"}, "differs"),
         (table([1, 2]), result_of(), {"t.*": "rounding"}, "differs"),
         (result_of({"m": (1, 0)}), result_of({"m": (2, 0)}), {}, "not compared"),
+        (result_of({"m": (1, 0)}), result_of({"m": (2, 0.1)}), {}, "differs"),
         (result_of({"m": (1, 0)}), result_of({"m": (1.1, 0)}), {"m": 0.2}, "within tolerance"),
         (result_of({"m": (1, 0)}), result_of({"m": (1.3, 0)}), {"m": 0.2}, "differs"),
         (

@@ -69,7 +69,9 @@ def suite(
     name: Annotated[str, typer.Argument(metavar="NAME|FILE.toml", help="quick, papers, or your own file.")],
     backend: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A backend, or all; repeatable. Default: the suite's."),
+        typer.Option(
+            metavar="NAME", help="A backend, or all the built-in ones; repeatable. Default: the suite's."
+        ),
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Default: the suite's, or 0.")] = None,
     threads: Threads = None,

@@ -45,7 +45,11 @@ def templates() -> jinja2.Environment:
 
 def plain(value: Any) -> str:
     if isinstance(value, dict):
-        return "; ".join(f"{name}: {plain(item)}" for name, item in value.items())
+        texts = {name: (plain(item), isinstance(item, dict)) for name, item in value.items()}
+        return "; ".join(
+            name + f" ({text})" * bool(text) if nested else f"{name}: {text}"
+            for name, (text, nested) in texts.items()
+        )
     return ", ".join(map(plain, value)) if isinstance(value, list) else str(value)
 
 

@@ -37,6 +37,10 @@ def same(ours: Output, theirs: Output) -> bool:
     return ours.values.shape == theirs.values.shape and not unequal(ours.values, theirs.values).any()
 
 
+def has_errors(output: Output | None) -> bool:
+    return output is not None and output.errors is not None and bool((output.errors > 0).any())
+
+
 def first_difference(ours: Ensemble | None, theirs: Ensemble | None) -> str | None:
     if ours is None or theirs is None:
         return None if ours is theirs else "only one has an ensemble"
@@ -173,7 +177,7 @@ def compare(result: Result, baseline: Result, declared: dict[str, Rule]) -> Comp
     for name, rule in rules.items():
         mine, yours = ours.get(name), theirs.get(name)
         found.identical &= (equal := mine is not None and yours is not None and same(mine, yours))
-        measured = mine is not None and mine.errors is not None and bool((mine.errors > 0).any())
+        measured = has_errors(mine) or (rule == "errors" and has_errors(yours))
         if rule in EXACT or not (isinstance(rule, str) or measured or mine is None or yours is None):
             found.within_bounds(name, mine, yours, rule)
         elif rule != "ignored" and mine is not None and yours is not None and measured:

@@ -2,8 +2,10 @@
 
 import hashlib
 import itertools
+import logging
 import math
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +22,8 @@ from latticebench.suites import definition
 from latticebench.suites.definition import ALL, Claim, Definition, Entry, at
 
 MAX_JOBS = 10_000
+
+log = logging.getLogger("latticebench")
 
 
 def home(job: Job) -> str:
@@ -72,6 +76,9 @@ def choose_backends(given: Sequence[str | Backend]) -> tuple[list[Backend], dict
                 unavailable[name] = reason
             else:
                 chosen[name] = registry().backends[name]
+    if ALL in given and (others := sorted(registry().backends.keys() - {*chosen, *selection.PREFERENCE})):
+        wanted = shlex.join(word for name in [ALL, *others] for word in ("--backend", name))
+        log.warning("Third-party backends run only when named. To compare them too, pass %s", wanted)
     ordered = sorted(chosen.values(), key=lambda backend: backend.name != selection.REFERENCE)
     return ordered or [selection.default_backend()], unavailable
 

@@ -30,7 +30,7 @@ log = logging.getLogger("latticebench")
 
 
 def perform(job: Job, place: Path | None, progress: Progress) -> Result | None:
-    job.blas_threads = 1  # So the results are the same bits however many threads each worker has.
+    job.threaded_algebra = False  # So the results are the same bits however many threads each worker has.
     if place is None:
         return job.run(None, False, progress)
     job.complete(place, progress, overwrite=True)  # Whatever else the folder has is ours, and damaged.
