@@ -125,8 +125,8 @@ def installed_sources(package: str) -> list[Path]:
         return []
     with suppress(ValueError):  # A module that was made by hand.
         if spec := find_spec(package):
-            places = spec.submodule_search_locations or [spec.origin] * spec.has_location
-            return [path for place in places for path in sources(Path(str(place)))]
+            places = spec.submodule_search_locations or [str(spec.origin)] * spec.has_location
+            return [path for place in places for path in sources(Path(place))]
     return []
 
 
