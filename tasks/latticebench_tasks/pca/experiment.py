@@ -28,6 +28,7 @@ ROUNDING = 1e-8  # A hundred times the tolerance that the eigenvalues are asked 
 
 class Pca(Analysis):
     parameters = PcaParameters
+    threaded_algebra = True
     kernels = (MATRIX,)
     headline: ClassVar = {
         "spectrum": ["size", "component", "explained_variance_ratio"],
