@@ -13,6 +13,7 @@ from latticebench_tasks.pca import tables
 from latticebench_tasks.pca.decomposition import Components
 
 OVERLAP = 0.9  # The share of a component's squared weight that makes it a pattern.
+BULK = 10  # The component that stands for the noise. Later ones fall towards zero.
 LEAST_SIDE = 12  # Below it, chance alone looks like order, and a jump is rounded off.
 
 
@@ -27,10 +28,8 @@ def spans(name: str, found: Components, patterns: Floats) -> Check:
     overlap = float(((found.weights[:count] @ unit.T) ** 2).sum(axis=1).min())
     detail = f"{overlap:.1%} of the squared weight is in that pattern"
     # The Marchenko-Pastur edge: how far noise alone can lift a variance above the rest.
-    if (
-        overlap < OVERLAP
-        and found.variances[0] < 2 * (1 + math.sqrt(sites / samples)) ** 2 * found.variances[-1]
-    ):
+    edge = (1 + math.sqrt(sites / samples)) ** 2 * found.variances[:BULK][-1]
+    if overlap < OVERLAP and (samples < 2 * BULK or found.variances[0] < 2 * edge):
         return Check(name, Status.INCONCLUSIVE, f"no component stands out: {detail}. Sample colder, or more")
     return verdict(name, overlap >= OVERLAP, detail)
 
