@@ -1,5 +1,6 @@
 """Examples to learn from: images, arrays or ensembles, as real fields on one rectangular lattice."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,6 +56,15 @@ def expand(data: Sequence[Any]) -> list[Any]:
     return [one for item in data for one in image_files(item) or [item]]
 
 
+def looks_like_one_picture(table: NDArray[Any]) -> bool:
+    """Whether neighbours, across and down, are much more alike than values one lattice row apart."""
+    some, side = table[:256, :4096].astype(np.float64), math.isqrt(table.shape[1])
+    if len(some) < MIN_SIDE or not MIN_SIDE <= side < some.shape[1]:
+        return False
+    near = max(np.mean(np.diff(some, axis=axis) ** 2) for axis in (0, 1))
+    return bool(near < 0.5 * np.mean((some[:, side:] - some[:, :-side]) ** 2))
+
+
 def from_array(array: NDArray[Any], size: int | None, matlab: bool) -> NDArray[Any]:
     """[example, rows, columns, channel]. Square lattices are found as they are for every other task."""
     if array.dtype.kind not in "biuf" or not array.size:
@@ -63,7 +73,7 @@ def from_array(array: NDArray[Any], size: int | None, matlab: bool) -> NDArray[A
         return array
     if array.ndim in (3, 4) and array.shape[-1] == 3 != array.shape[-2]:
         return array.reshape(-1, *array.shape[-3:])
-    if array.ndim == 4 and array.shape[1] == 3 and array.shape[2] > 3 and not size:
+    if array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[2] > 3 and not size:
         return np.moveaxis(array, 1, 3)
     if array.ndim == 3 and not size and array.shape[0] != array.shape[1] != array.shape[2]:
         table = array.reshape(-1, array.shape[2])
@@ -73,6 +83,12 @@ def from_array(array: NDArray[Any], size: int | None, matlab: bool) -> NDArray[A
     if side and (side == size or (not size and looks_like_lattices(array.T))):
         # MATLAB unrolls a lattice column by column.
         return array.T.reshape(-1, side, side, 1).swapaxes(1, 2)
+    flat = array.ndim > 1 and array.shape[2:] in ((), (1,))
+    if flat and not size and looks_like_one_picture(array.reshape(array.shape[:2])):
+        raise InputError(
+            f"it looks like one picture: give it the shape {(1, *array.shape[:2])}. "
+            "If each row is a lattice, give --size"
+        )
     rows = arrange(array, [size] if size else [])
     return rows.reshape(len(rows), side_of(rows.shape[1]) or 1, -1, 1)
 
