@@ -21,9 +21,10 @@ from latticebench.phi4.contract import FieldSampler, Reals
 from latticebench.phi4.sampling import Chains
 from latticebench.progress import Progress
 from latticebench.statistics.autocorrelation import Floats
-from latticebench_tasks.phi4_learn.terms import A, B, R, Terms, flatten, unflatten
+from latticebench_tasks.phi4_learn.terms import DOWN, RIGHT, A, B, R, Terms, flatten, unflatten
 
 GROWTH = 4
+SMALL = 256  # Sites.
 TERMS_AN_EPOCH = 2**25
 TERMS_KEPT = 2**22
 TRUST = 0.5  # The most that a step may add to a whitened term's coefficient.
@@ -37,6 +38,7 @@ BURN_IN = 4
 REVERSALS = 16
 NEAR = 0.3  # The largest mismatch of any other term at which b is let go.
 ASTRAY = 0.7
+ESCAPES = 16  # Epochs in a well that the data lack, before b is given up. A true double well takes a few.
 CALM = 0.6  # The share of a step that is taken once much of it is noise.
 FIRST_QUARTIC = 0.03  # Of b <phi^2> var(phi), which is 1/8 in a symmetric double well.
 
@@ -114,6 +116,31 @@ def starting_action(terms: Terms, target: Floats) -> Action:
     return Action(np.array([zeros, zeros]), a, zeros, -2 * a * mean + 0.0)
 
 
+def linked_action(terms: Terms, target: Floats) -> Action:
+    """The mean of two Gaussians: Markov chains along the rows, and along the columns, fitted to the data.
+
+    It has the data's mean at each site, and each link's share of it is positive definite.
+    """
+    mean = target[terms.index[R]]
+    width = np.sqrt(target[terms.index[A]] - mean**2)
+    a, links = -0.5 / width**2, []
+    for kind, axis in (RIGHT, 1), (DOWN, 0):
+        scale = width * np.roll(width, -1, axis)
+        covariance = -target[terms.index[kind]] - mean * np.roll(mean, -1, axis)
+        correlation = np.clip(covariance / scale, -0.999, 0.999)
+        stiffness = 1 / (1 - correlation**2)
+        links.append(correlation * stiffness / (2 * scale))
+        a += (stiffness + np.roll(stiffness, 1, axis)) / (4 * width**2)
+    action = Action(np.array(links), a, 0 * a, 0 * a)
+    return replace(action, r=(mean.ravel() @ action.hopping).reshape(a.shape) - 2 * a * mean)
+
+
+def keeps_to_one_side(terms: Terms, target: Floats) -> bool:
+    """Whether the data keep to one side of zero at most sites."""
+    mean, square = target[terms.index[[R, A]]]
+    return terms.linear and bool(np.mean(mean**2 > 4 * (square - mean**2)) > 0.5)
+
+
 @dataclass
 class Ascent:
     terms: Terms
@@ -122,6 +149,8 @@ class Ascent:
     chains: Chains
     samples: int
     final_samples: int
+    wary: bool = False
+    """Whether the data are large, varied and on one side of zero, so that b may open a well on the other."""
     thin: int = 1
     inflation: float = 1.0
     """Samples for each independent one, in the last epoch."""
@@ -132,6 +161,8 @@ class Ascent:
     """Whether b is still held at zero everywhere."""
     last: Step | None = None
     best: Step | None = None
+    best_gaussian: Step | None = None
+    escapes: int = 0
     quiet: bool = False
     converged: bool = False
 
@@ -140,14 +171,15 @@ class Ascent:
         cls, terms: Terms, target: Floats, examples: int, sampler: FieldSampler, seed: int, threads: int
     ) -> Self:
         """The last epochs take four samples for each example, within what the lattice's size allows."""
-        action, count = starting_action(terms, target), len(target)
+        wary = examples > 1 and math.prod(terms.shape) > SMALL and keeps_to_one_side(terms, target)
+        action, count = (linked_action if wary else starting_action)(terms, target), len(target)
         final = max(1024, min(max(4 * examples, 20 * count, 20_000), TERMS_AN_EPOCH // count, 2**20))
         key = stream.derive_key(seed, "phi4-learn")
-        chains = Chains(sampler, action, key, 128 if action.sites <= 256 else 32, threads)
-        a, r = action.a.ravel(), action.r.ravel()
-        exact = np.random.default_rng(key).normal(-r / (2 * a), (2 * a) ** -0.5, (chains.chains, 1, len(a)))
-        chains.retarget(action, exact.astype(np.float32))
-        return cls(terms, target, chains, max(256, min(4 * count, final // GROWTH)), final)
+        chains = Chains(sampler, action, key, 128 if action.sites <= SMALL else 32, threads)
+        a, mean = action.a.ravel(), target[terms.index[R]].ravel() * terms.linear
+        fields = np.random.default_rng(key).normal(mean, (2 * a) ** -0.5, (chains.chains, 1, len(a)))
+        chains.retarget(action, fields.astype(np.float32))
+        return cls(terms, target, chains, max(256, min(4 * count, final // GROWTH)), final, wary)
 
     def run(self, epochs: int, progress: Progress) -> list[dict[str, Any]]:
         """Leaves the chains at the couplings to keep: the last if they converged, and otherwise the best."""
@@ -156,9 +188,20 @@ class Ascent:
         while len(history) < epochs and not self.converged:
             history.append(self.epoch(len(history) + 1))
             progress.advance(1)
+        if not self.converged and self.escapes and not self.abandoned:
+            self._abandon()
         if not self.converged and self.best:
             self._take(self.best.shortened(0))
         return history
+
+    @property
+    def abandoned(self) -> bool:
+        """Whether b is held at zero for good."""
+        return self.escapes >= ESCAPES
+
+    def _abandon(self) -> None:
+        """A small mismatch at b > 0 may only mean that the chains had not yet found the other well."""
+        self.escapes, self.best, self.damping, self.longest = ESCAPES, self.best_gaussian, 1.0, 1.0
 
     def epoch(self, number: int) -> dict[str, Any]:
         """Sample, measure and step. The row describes the couplings before the step."""
@@ -204,6 +247,8 @@ class Ascent:
         step = Step(theta, drawn.kept, change, gradients.mean(axis=0), mismatch)
         if self.best is None or mismatch < self.best.mismatch:
             self.best = step
+        if not self.best.origin[quartic].any():
+            self.best_gaussian = self.best
         self._take(step)
         self.inflation = noise**2 * self.samples
         self._schedule(
@@ -223,20 +268,33 @@ class Ascent:
         near = bool((np.abs(gradient) <= np.maximum(NEAR, NOISE_FACTOR * clear))[: quartic[0]].all())
         self.gaussian &= not near
         asked = np.where(one_sided, near & (gradient[quartic] > clear[quartic]), gradient[quartic] > 0)
-        return asked & (not self.gaussian)
+        return asked & (not (self.gaussian or self.abandoned))
 
     def _retreat(self, gradient: Floats, mismatch: float) -> Step | None:
         """The step to take again, shorter, if the couplings have gone astray."""
         if self.last is None or self.best is None:
             return None
+        astray = mismatch > max(ASTRAY, 3 * self.best.mismatch)
+        if self.wary and self.chains.action.b.any() and (astray or self._escaped(gradient)):
+            self.escapes += 1
+            if self.abandoned:
+                self._abandon()
+                return self.best.shortened(0)
         rise, fall = abs(self.last.change @ self.last.gradient), -self.last.change @ gradient
         self.damping = self.damping / 2 if fall > 1.5 * rise else min(self.longest, 1.5 * self.damping)
         if fall > 4 * rise:  # The likelihood falls at the step's end much faster than it rose at its start.
             return self.last
-        if mismatch > max(ASTRAY, 3 * self.best.mismatch):
+        if astray:
             self.longest = self.damping = self.longest / 2
             return self.best.shortened(self.longest)
         return None
+
+    def _escaped(self, gradient: Floats) -> bool:
+        """Whether the values are over twice as wide as the data's. That lowers the mismatch, and so hides."""
+        data, model = (
+            x[self.terms.index[[R, A]]].mean(axis=(1, 2)) for x in (self.target, self.target + gradient)
+        )
+        return bool(model[1] - model[0] ** 2 > 4 * (data[1] - data[0] ** 2))
 
     def _take(self, step: Step) -> None:
         """The largest half, quarter, ... of the step that goes at most halfway to losing normalisability."""
@@ -247,7 +305,7 @@ class Ascent:
                 replace(step.shortened(2 * share).action(self.terms), b=action.b).require_normalisable()
                 self.chains.retarget(action.require_normalisable(), step.fields)
                 return
-            self.gaussian &= share > 0.2  # Gaussians have come as near as they can.
+            self.gaussian &= share > 0.2 or self.wary  # Gaussians have come as near as they can.
 
     def _schedule(self, quiet: bool) -> None:
         """Once the mismatch is down to the noise, lower the noise. Converged is twice quiet at the lowest."""

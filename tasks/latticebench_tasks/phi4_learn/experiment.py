@@ -130,6 +130,9 @@ class Phi4Learn(Experiment):
             ],
         )
         self.add_errors(outcome, ascent, data)
+        if ascent.abandoned:
+            detail = "they opened a well far from the data, so b is held at zero and the action is Gaussian"
+            outcome.checks.append(Check("quartic terms", Status.INCONCLUSIVE, detail))
         return replace(
             outcome,
             checks=[convergence(ascent.converged, len(history)), *pending(outcome.checks, ascent.converged)],
@@ -142,7 +145,7 @@ class Phi4Learn(Experiment):
         if self.truth:
             outcome.arrays["truth"] = self.truth.arrays()
         reason = recovery.why_no_errors(*data.shape) or (
-            None if ascent.converged else "the fit has not converged"
+            None if ascent.converged and not ascent.abandoned else "the fit has not converged"
         )
         if reason:
             outcome.checks.extend([Check("recovery", Status.INCONCLUSIVE, reason)] * bool(self.truth))
