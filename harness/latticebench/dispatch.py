@@ -12,8 +12,8 @@ import cloudpickle
 
 from latticebench import provenance, selection
 from latticebench.checks import Check, Status
-from latticebench.conformance import judge
-from latticebench.errors import InputError, describe
+from latticebench.conformance import judge, located
+from latticebench.errors import BackendError, InputError, describe
 from latticebench.extension import Backend, Kernel, resolve
 from latticebench.isolation import Worker
 from latticebench.plugins import registry
@@ -54,7 +54,10 @@ def perform(job: Job) -> Done:
     check = judge(
         case, partial(selection.trial, backend, kernel.name, settings.seed, settings.threads, settings.alarm)
     )
-    facts = provenance.environment([backend], 1)["backends"] if check.status == Status.PASS else {}
+    try:
+        facts = provenance.environment([backend], 1)["backends"] if check.status == Status.PASS else {}
+    except BackendError as error:
+        facts, check = {}, Check(check.name, Status.ERROR, located(error))
     # A case may return a class of its own, which another process could not rebuild.
     plain = Check(check.name, check.status, check.detail, check.p_value)
     return Done(plain, time.perf_counter() - began, facts=facts)

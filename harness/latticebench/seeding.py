@@ -9,11 +9,28 @@ from numpy.typing import NDArray
 from latticebench.checks import Check, Status
 
 CHAINS = 70  # Past two words of 32.
+COINCIDENCE = 1e-12  # Far below any case's share of the false-alarm rate.
 
 State = NDArray[Any]
 """[chain, ...]."""
 Begin = Callable[[State, int], Callable[[int], State]]
-"""Opens chains at a state with seed number 0 or 1. What it returns takes more steps, and gives the state."""
+"""Opens chains at a state with a numbered seed. What it returns takes more steps, and gives the state."""
+
+
+def left_behind(moved: NDArray[np.bool_], again: Callable[[int], NDArray[np.bool_]]) -> int | None:
+    """A chain that stays put on seed after seed, while others with the same start travel.
+
+    Such chains are interchangeable, so each one's chance of staying is the share of them that stay.
+    """
+    suspects, chance = ~moved, CHAINS * (~moved).mean()
+    for number in range(2, 100):
+        if not suspects.any():
+            break
+        if chance < COINCIDENCE:
+            return int(suspects.argmax())
+        stayed = ~again(number)
+        suspects, chance = suspects & stayed, chance * stayed.mean()
+    return None
 
 
 def check_seeding(
@@ -44,6 +61,9 @@ def check_seeding(
             f"{moved.sum()} chains with one start should all differ, and the distinct ones number {distinct}"
         )
         return Check("", Status.FAIL, f"{detail}: they share random numbers")
+    if (chain := left_behind(moved, lambda n: travelled(start, begin(start, n)(steps)))) is not None:
+        detail = f"chain {chain} of {CHAINS} stays near its start on every seed, while the others leave it"
+        return Check("", Status.FAIL, detail)
     if np.array_equal(second, begin(first, 0)(steps)):
         return Check("", Status.FAIL, "a second call uses the random numbers of the first again")
     return Check("", Status.PASS, "a seed repeats, and two seeds, two chains or two calls differ")

@@ -11,11 +11,14 @@ import pytest
 
 import latticebench
 from latticebench import Backend, InputError
+from latticebench.checks import Status
 from latticebench.extension import resolve
 from latticebench.plugins import registry
 from latticebench.timing import remote, stopwatch
+from latticebench.timing.bench import standing
 from latticebench.timing.race import Race
 from latticebench.timing.stopwatch import Lap, Stopwatch, peak_memory
+from latticebench.validation import Finding
 from latticebench.workloads import Workload, stepped, version_of
 
 PLUGIN = """
@@ -87,15 +90,15 @@ def test_bad_options_are_named(options, message):
 
 
 class Scripted:
-    def __init__(self, name, log, seconds):
-        self.name, self.log, self.seconds = name, log, seconds
+    def __init__(self, name, log, seconds, rounds=1):
+        self.name, self.log, self.seconds, self.rounds = name, log, seconds, rounds
 
     def prepare(self, kernel, number):
         return 9.0, {}
 
     def ask(self, call):
         self.log += self.name * (call is remote.lap)
-        return Lap(self.seconds, 100) if call is remote.lap else 5
+        return Lap(self.seconds, 100, self.rounds) if call is remote.lap else 5
 
 
 def test_backends_take_turns_and_a_slow_one_gets_fewer_runs_and_no_larger_size():
@@ -106,6 +109,19 @@ def test_backends_take_turns_and_a_slow_one_gets_fewer_runs_and_no_larger_size()
     assert [fast.columns()[name] for name in ("per_second", "runs", "warm_up_seconds")] == [1000, 5, 9]
     fast, slow = race.run("kernel", 1, Workload("family", 16, None), ["a", "b"])
     assert (fast.missed, slow.missed.status) == (None, "unsupported")
+
+
+def test_a_short_run_of_few_rounds_foretells_that_a_far_larger_size_is_too_slow():
+    race = Race({"a": Scripted("a", [], 0.1, 1000), "b": Scripted("b", [], 0.1, 4)}, 3, 3.0)
+    race.run("kernel", 0, Workload("family", 64, None), ["a", "b"])
+    fast, slow = race.run("kernel", 1, Workload("family", 1024, None), ["a", "b"])
+    assert (fast.missed, slow.missed.status) == (None, "unsupported")
+
+
+def test_a_kernel_that_could_not_be_judged_has_no_rank():
+    findings = [Finding("", Status(status), kernel="lazy") for status in ("pass", "inconclusive")]
+    findings.append(Finding("", Status.PASS, kernel="other"))
+    assert [standing(findings, kernel) for kernel in ("lazy", "other")] == ["inconclusive", ""]
 
 
 def test_a_stopwatch_keeps_the_first_call_apart_and_waits_for_the_device(monkeypatch):
@@ -122,7 +138,7 @@ def test_a_stopwatch_keeps_the_first_call_apart_and_waits_for_the_device(monkeyp
     monkeypatch.setattr(stopwatch, "perf_counter", lambda: clock[0])
     backend = Backend("device", registry().backends["numpy"].kernels, synchronize=synchronize)
     watch = Stopwatch(backend, "rbm", Workload("any", 1, lambda *_: stepped(advance, 7)), 1, 0.1)
-    seconds, amount = watch.lap()
+    seconds, amount, _ = watch.lap()
     assert (watch.warm_up, amount / seconds) == pytest.approx((60.001, 7000))
     assert 0.05 <= seconds <= 0.11
 

@@ -3,11 +3,14 @@
 import json
 import shutil
 import subprocess
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
+from latticebench import InputError
 from latticebench.scaffold import write_package
+from latticebench.tracking import history
 from latticebench.tracking.suite import kernel_benchmarks
 from tests.samplers import local_sampler
 
@@ -72,7 +75,8 @@ def repository(tmp_path, cli):
 
     for folder in "toy", "benchmarks/suite", ".asv":
         (tmp_path / folder).mkdir(parents=True)
-    shutil.copy(ROOT / "asv.conf.json", tmp_path)
+    configuration = json.loads((ROOT / "asv.conf.json").read_text()) | {"project": "toy"}
+    (tmp_path / "asv.conf.json").write_text(json.dumps(configuration))
     files = {
         "pyproject.toml": PROJECT,
         "benchmarks/suite/__init__.py": "",
@@ -118,6 +122,20 @@ def test_history_is_kept_by_cpu_model_and_only_for_a_clean_commit(repository, tm
     edit(HEAD)
     assert "differs from the commit" in track("record").stderr
     assert track("check", "--bench", "raises").returncode == 1
+
+
+@pytest.mark.parametrize(("folder", "editable"), [(".", True), (".", False), ("elsewhere", True)])
+def test_only_the_code_in_this_folder_is_timed(folder, editable, tmp_path, monkeypatch):
+    write_package("mine", top := tmp_path / "my plugin")
+    (installed := tmp_path / "latticebench_mine-1.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: latticebench-mine\nVersion: 1\n")
+    origin = {"url": (top / folder).as_uri(), "dir_info": {"editable": editable}}
+    (installed / "direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(top)
+    right = editable and folder == "."
+    with nullcontext() if right else pytest.raises(InputError, match="pip install --editable"):
+        history.require_editable()
 
 
 def test_an_installed_backend_joins_the_suite(register):

@@ -120,6 +120,11 @@ def cut_more(plan):
     return plan._replace(cuts=np.uint32(np.sqrt(plan.cuts / 2**32) * 2**32))
 
 
+def first_sites(records):
+    records.spins[..., 1024:] = 1
+    return records
+
+
 FAULTS = [
     Fault("3% too warm", warmer(0.03), "enumeration"),
     Fault("the crystal field is ignored", Metropolis(no_site_term), "enumeration, hybrid"),
@@ -138,6 +143,7 @@ FAULTS = [
     ),
     Fault("the key is ignored", Metropolis(seed=lambda plan, step, chain: step), "seeds"),
     Fault("the generator is never seeded", Metropolis(seed=lambda *_: None), "seeds"),
+    Fault("sites past 1,024 stand still", Metropolis(effort=1, out=first_sites), "every site"),
     Fault("changes its start", Metropolis(copy=False), "measurements"),
     Fault("counts each link twice", Metropolis(out=lambda r: r._replace(sums=2 * r.sums)), "measurements"),
     Fault("returns None", Metropolis(out=lambda records: None), "measurements"),

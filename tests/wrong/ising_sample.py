@@ -155,6 +155,16 @@ def in_blocks(size):
     )
 
 
+def first_chains(count):
+    """Of n chains, only the first `count(n)` are updated."""
+
+    def wrapper(advance, spins, *rest):
+        spins[: count(len(spins))] = advance(spins[: count(len(spins))], *rest)
+        return spins
+
+    return around(wrapper)
+
+
 class Resident(NumbaSampler):
     """The Numba kernel, with its arguments or its records tampered with."""
 
@@ -223,6 +233,8 @@ FAULTS = [
     Fault("chains 32 apart share random numbers", in_blocks(32), "seeds and chains"),
     Fault("the seed is replaced by a constant", local(bits=lambda _: np.random.PCG64(7)), "seeds and chains"),
     Fault("the generator is never seeded", local(bits=lambda _: np.random.PCG64()), "seeds and chains"),
+    Fault("the last chain is never updated", first_chains(lambda n: n - 1), "seeds and chains"),
+    Fault("a ragged last block of chains is dropped", first_chains(lambda n: n - n % 32), "seeds and chains"),
     Fault("does nothing", PlainSampler(lambda spins, *_: spins), "seeds and chains"),
     Fault("returns None", PlainSampler(lambda *_: None), "measurements"),
     Fault("returns NaN", PlainSampler(lambda spins, *_: spins * np.nan), "measurements"),

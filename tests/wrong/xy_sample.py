@@ -74,6 +74,10 @@ def overwrite_start(records, start):
     return records
 
 
+def first_sites(plan):
+    return plan._replace(order=plan.order % 1024)
+
+
 FAULTS = [
     Fault("3% too warm", warmer(0.03), "exact energy"),
     Fault("one boundary bond missing", Metropolis(one_bond_missing), "exact energy"),
@@ -90,6 +94,7 @@ FAULTS = [
     ),
     Fault("the key is ignored", Metropolis(seed=lambda plan, step, chain: step), "seeds"),
     Fault("the generator is never seeded", Metropolis(seed=lambda *_: None), "seeds"),
+    Fault("sites past 1,024 stand still", SpoiltChains(first_sites), "every site"),
     Fault("spins in half precision", Metropolis(out=lambda r, _: np.float32(np.float16(r))), "lengths"),
     Fault("changes its start", Metropolis(out=overwrite_start), "lengths"),
     Fault("returns None", Metropolis(out=lambda *_: None), "lengths"),

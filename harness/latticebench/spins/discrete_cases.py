@@ -22,6 +22,7 @@ from latticebench.spins.starts import discrete_start
 SAMPLES = {"quick": 2**13, "full": 2**18}
 MOST_CHAINS = 128
 LOCAL_STEPS = 4  # Between samples, where a step is a single sweep.
+MANY_CHANGES = 100  # If the spins that change at all do so this often, one that never does is stuck.
 SHAPES = [
     Model("triangular", 5, 4, 1.5, -1),
     Model("triangular", 19, 18, 3.6, 1),
@@ -117,6 +118,32 @@ def seeding(trial: Trial) -> Check:
     )
 
 
+def every_site_moves(model: Model, record: Callable[[int, int, int], Any]) -> Check:
+    """`record(step, thin, count)` gives [chain, record, site] of chains that go on from call to call."""
+    step, count, changes = 0, 64, np.zeros(model.sites, np.int64)
+    for thin in 1, 8:
+        changes += (np.abs(np.diff(record(step, thin, count), axis=1)) > 1e-3).sum(axis=(0, 1))
+        step += thin * count
+        if changes.all():
+            return Check("", Status.PASS, f"every spin of {model} changes")
+    usual, place = changes.sum() / max(1, np.count_nonzero(changes)), int(changes.argmin())
+    detail = (
+        f"{model}: the spin at site {divmod(place, model.columns)} never changed in {step} steps, "
+        f"and others did about {usual:.0f} times"
+    )
+    return Check("", Status.FAIL if usual > MANY_CHANGES else Status.INCONCLUSIVE, detail)
+
+
+def large_lattice(trial: Trial) -> Check:
+    model, chains = Model("blume-capel", 33, 35, 10, 1), 4
+    plan = discrete_plan(model, key := model.key(trial.seed), Moves("metropolis"), [model.temperature])
+    opened = trial.kernel.open(discrete_start(model, key, chains, 1), trial.threads)
+    return every_site_moves(
+        model,
+        lambda step, thin, count: spins_of(opened.record(plan, step, thin, count), chains, count, model),
+    )
+
+
 def measurements(trial: Trial) -> Check:
     def faults() -> Iterator[str]:
         for model in SHAPES:
@@ -160,5 +187,6 @@ def cases(level: str) -> list[Case]:
     if level != "brief":
         listed.append(Case("discrete: measurements", measurements))
         listed.append(Case("discrete: seeds and chains", seeding))
+        listed.append(Case("discrete: every site moves", large_lattice))
         listed += [Case(f"discrete: enumeration, {name}", partial(enumerated, level, name)) for name in EXACT]
     return listed

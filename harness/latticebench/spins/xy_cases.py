@@ -10,7 +10,7 @@ from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
 from latticebench.seeding import CHAINS
 from latticebench.spins.contract import Reals, XYPlan, XYSampler
-from latticebench.spins.discrete_cases import own_randomness, sampling
+from latticebench.spins.discrete_cases import every_site_moves, own_randomness, sampling
 from latticebench.spins.enumeration import xy_energy
 from latticebench.spins.exact import check_mean, check_sample
 from latticebench.spins.model import Model
@@ -82,6 +82,18 @@ def seeding(trial: Trial) -> Check:
     )
 
 
+def large_lattice(trial: Trial) -> Check:
+    model, chains = Model("xy", 33, 35, 10, 1), 4
+    plan = xy_plan(model, key := model.key(trial.seed), Moves("metropolis"))
+    opened = trial.kernel.open(xy_start(model, key, chains), trial.threads)
+
+    def cosines(step: int, thin: int, count: int) -> Reals:
+        spins = opened.record(plan, step, thin, count)
+        return checked(spins, "record", (chains, count, 2, model.sites), np.float32)[:, :, 0]
+
+    return every_site_moves(model, cosines)
+
+
 def exact(level: str, algorithm: str, trial: Trial) -> Check:
     checks, alarm = [], trial.alarm / (2 * len(EXACT))
     for model in EXACT:
@@ -98,6 +110,7 @@ def cases(level: str) -> list[Case]:
     if level != "brief":
         listed.append(Case("xy: lengths", unit_vectors))
         listed.append(Case("xy: seeds and chains", seeding))
+        listed.append(Case("xy: every site moves", large_lattice))
         listed += [
             Case(f"xy: exact energy, {name}", partial(exact, level, name))
             for name in ("metropolis", "hybrid")

@@ -90,7 +90,8 @@ def standing(findings: Sequence[Any], kernel: str) -> str:
         return "not validated"
     if overall(findings) in (Status.FAIL, Status.ERROR):
         return "failed validation"
-    return "" if any(f.kernel == kernel and f.status == Status.PASS for f in findings) else "passed no check"
+    # One that skips its work is too slow to judge, and would have the highest rate of all.
+    return "" if overall(f for f in findings if f.kernel == kernel) == Status.PASS else "inconclusive"
 
 
 def rows_of(kernel: str, workload: Workload, entries: list[Entry], findings: dict[str, Any]) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from latticebench.timing.stopwatch import Lap
 from latticebench.workloads import Workload
 
 LEAST_LAPS = 3
+OVERHEAD_SECONDS = 0.01  # A round that is shorter may be mostly the cost of a call, which does not grow.
 
 
 @dataclass
@@ -51,7 +52,7 @@ class Race:
     """The seconds that one backend may spend on the timed calls of one workload."""
     facts: dict[str, Any] = field(default_factory=dict)
     _last: dict[tuple[str, str, str], tuple[int, float]] = field(default_factory=dict)
-    """For a backend's family, the last size and the seconds of a call on it."""
+    """For a backend's family, the last size and the seconds of a round on it."""
 
     def run(self, kernel: str, number: int, workload: Workload, backends: list[str]) -> list[Entry]:
         entries = [Entry(name) for name in backends]
@@ -64,15 +65,14 @@ class Race:
             family = entry.backend, kernel, workload.family
             if not entry.missed:
                 entry.memory = entry.take(self.remotes[entry.backend].ask(remote.finish)) or math.nan
-                self._last[family] = workload.size, min(lap.seconds for lap in entry.laps)
+                self._last[family] = workload.size, min(lap.seconds / lap.rounds for lap in entry.laps)
             elif entry.missed.status == Status.INCONCLUSIVE:
                 self._last[family] = workload.size, math.inf
         return entries
 
     def _prepare(self, entry: Entry, kernel: str, number: int, workload: Workload) -> None:
         size, seconds = self._last.get((entry.backend, kernel, workload.family), (1, 0))
-        # A call that was long enough with one round grows at least as the sites do.
-        if seconds > 3 * remote.LAP_SECONDS and seconds * (workload.size / size) ** 2 > self.limit:
+        if seconds > OVERHEAD_SECONDS and seconds * (workload.size / size) ** 2 > self.limit:
             entry.missed = Missed(Status.UNSUPPORTED, f"a call would take over {self.limit:g} s")
         elif prepared := entry.take(self.remotes[entry.backend].prepare(kernel, number)):
             entry.warm_up, facts = prepared

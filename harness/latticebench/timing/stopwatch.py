@@ -21,6 +21,7 @@ GREATEST_GROWTH = 30
 class Lap(NamedTuple):
     seconds: float
     amount: float
+    rounds: int = 1
 
 
 class Stopwatch:
@@ -46,7 +47,7 @@ class Stopwatch:
         seconds = perf_counter() - began
         if not (isinstance(amount, int | float) and amount > 0):
             raise ContractError(f"a workload's call must return the amount that it did, and not {amount!r}")
-        return Lap(seconds, amount)
+        return Lap(seconds, amount, self.rounds)
 
 
 def peak_memory(call: Callable[[], object]) -> int:

@@ -1,15 +1,21 @@
 """Recording the current commit with asv, under the name of the CPU's model."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+from importlib.metadata import distributions
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
+from asv.config import Config
 from asv.machine import Machine, MachineCollection
 
 from latticebench import provenance
 from latticebench.errors import InputError
-from latticebench.tracking.checkouts import ONE_THREAD, command
+from latticebench.tracking.checkouts import CONFIGURATION, ONE_THREAD, command
 
 
 def asv(*arguments: str) -> int:
@@ -25,7 +31,21 @@ def machine() -> str:
 
 
 def run(*arguments: str) -> int:
+    require_editable()
     return asv("run", "--python=same", "--machine", machine(), "--show-stderr", *arguments)
+
+
+def require_editable() -> None:
+    """asv times what is installed, which follows the files here only if it is editable."""
+    project = Config.load(str(CONFIGURATION)).project
+    for installed in distributions(name=project):
+        origin = json.loads(installed.read_text("direct_url.json") or "{}")
+        here = origin.get("url") and Path(url2pathname(urlsplit(origin["url"]).path)).resolve() == Path.cwd()
+        if not (here and origin.get("dir_info", {}).get("editable")):
+            raise InputError(
+                f"the installed {project} is not the code in this folder. First: pip install --editable ."
+            )
+        return
 
 
 def record(pattern: str) -> int:
