@@ -4,13 +4,16 @@ import json
 import shutil
 import subprocess
 from contextlib import nullcontext
+from itertools import cycle
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from latticebench import InputError
 from latticebench.scaffold import write_package
-from latticebench.tracking import history
+from latticebench.tracking import gate, history
+from latticebench.tracking.checkouts import Answer
 from latticebench.tracking.suite import kernel_benchmarks
 from tests.samplers import local_sampler
 
@@ -109,6 +112,17 @@ def test_the_gate_is_green_on_equal_code_and_red_on_each_kind_of_loss(repository
     assert verdicts == {name: status for status, names in expected.items() for name in names.split()}
     assert (done.returncode, "uncommitted" in done.stdout) == (1, True)
     assert "no commit 'nowhere'" in track("compare", "nowhere").stderr
+
+
+@pytest.mark.parametrize(("noise", "status"), [((1, 1.4, 2, 9), "fail"), ((1, 9, 9, 9), "inconclusive")])
+def test_noise_never_turns_a_slowdown_green(noise, status):
+    def runner(cost):
+        """Only a quiet call shows its cost. The others wait for the machine."""
+        values = cycle(cost * wait if wait < 9 else wait for wait in noise)
+        return SimpleNamespace(benchmarks={"b": {"type": "time"}}, run=lambda _: Answer(next(values)))
+
+    verdict = gate.judge("b", (runner(1), runner(1.5)), lambda: nullcontext((runner(1), runner(1.5))), 1.2)
+    assert (verdict.status, verdict.ratio) == (status, 1.5)
 
 
 def test_history_is_kept_by_cpu_model_and_only_for_a_clean_commit(repository, tmp_path):

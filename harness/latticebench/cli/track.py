@@ -35,11 +35,15 @@ def track() -> None:
     """Follow a repository's speed with asv: its history, and a gate for CI."""
 
 
-def require_suite() -> None:
+def require_suite(history: bool = True) -> None:
+    from latticebench.tracking.checkouts import command
+
     if find_spec("asv") is None:
         raise InputError("this needs asv: pip install asv")
     if not Path("asv.conf.json").exists():
         raise InputError("there is no asv.conf.json here. Run this at the top of a repository that has one.")
+    if history and (inside := command("git", "rev-parse", "--show-prefix")):
+        raise InputError(f"this is the folder {inside} of a larger repository. It needs one of its own.")
 
 
 @app.command()
@@ -63,7 +67,7 @@ def site() -> None:
 @app.command()
 def check(bench: Pattern = ".") -> None:
     """Run every benchmark once, and keep no timing."""
-    require_suite()
+    require_suite(history=False)
     from latticebench.tracking import history
 
     raise typer.Exit(bool(history.run("--quick", "--dry-run", "--bench", bench)))

@@ -20,7 +20,7 @@ from latticebench.tracking.checkouts import Checkout, Runner
 
 REMOVED = "removed.txt"
 SCREENING_RUNS = 3
-RETRIALS, RETRIAL_RUNS = 5, 4
+RETRIALS, RETRIAL_RUNS = (5, 10, 20), 4  # More pairs of processes for as long as noise leaves it in doubt.
 SIGNIFICANCE = 0.001
 
 Pair = tuple[Runner, Runner]
@@ -77,14 +77,16 @@ def judge(name: str, pair: Pair, fresh: Callable[[], Any], factor: float) -> Ver
     if found <= math.sqrt(factor):
         return Verdict(name, Status.PASS, "", found)
     trials: list[Samples] = []
-    while len(trials) < RETRIALS and 2 * sum(ratio(trial) <= factor for trial in trials) <= len(trials):
-        trials.append(retrial(RETRIAL_RUNS))
-    found = statistics.median(map(ratio, trials))
-    old, new = ([value for trial in trials for value in trial[side]] for side in (0, 1))
-    p = mannwhitneyu(new, old, alternative="greater").pvalue
-    if len(trials) == RETRIALS and found > factor and p < SIGNIFICANCE:
-        return Verdict(name, Status.FAIL, f"{'larger' if peak else 'slower'} (p = {p:.1g})", found)
-    return Verdict(name, Status.PASS, "", found)
+    for most in RETRIALS:
+        while len(trials) < most and 2 * sum(ratio(trial) <= factor for trial in trials) <= len(trials):
+            trials.append(retrial(RETRIAL_RUNS))
+        found = statistics.median(map(ratio, trials))
+        if found <= factor:
+            return Verdict(name, Status.PASS, "", found)
+        old, new = ([value for trial in trials for value in trial[side]] for side in (0, 1))
+        if (p := mannwhitneyu(new, old, alternative="greater").pvalue) < SIGNIFICANCE:
+            return Verdict(name, Status.FAIL, f"{'larger' if peak else 'slower'} (p = {p:.1g})", found)
+    return Verdict(name, Status.INCONCLUSIVE, f"looks worse, but is too noisy to tell (p = {p:.1g})", found)
 
 
 def removed(head: Checkout) -> list[str]:
