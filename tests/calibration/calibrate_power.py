@@ -1,4 +1,4 @@
-"""What each level detects: the table in docs/validation.md."""
+"""What each level detects: the table in docs/calibration.md."""
 
 import pytest
 

@@ -12,6 +12,7 @@ import pytest
 import latticebench
 from latticebench import Backend, PlainSampler, UnsupportedError, junit
 from latticebench.checks import Check, Status, overall
+from latticebench.plugins import registry
 from tests.samplers import heat_bath
 from tests.wrong.catalogue import put_to_test
 from tests.wrong.ising_sample import Resident, around, local, one_bit_off
@@ -217,3 +218,10 @@ def test_junit_replaces_no_other_kind_of_file(tmp_path):
 @pytest.mark.parametrize("statuses", [[], [Status.UNSUPPORTED, Status.UNAVAILABLE]])
 def test_no_checks_is_no_pass(statuses):
     assert overall(Check("", status) for status in statuses) == Status.INCONCLUSIVE
+
+
+def test_an_environment_that_raises_is_an_error_of_that_backend():
+    kernels = registry().backends["numpy"].kernels
+    backend = latticebench.Backend("mine", kernels, environment=lambda: 1 / 0)
+    (check,) = latticebench.validate(backend, case="xy: lengths", isolate=False).checks["mine"]
+    assert (check.status, "ZeroDivisionError" in check.detail) == ("error", True)

@@ -28,7 +28,7 @@ class Fault(NamedTuple):
 
 
 class Dial(NamedTuple):
-    """A fault of any size, with the smallest that docs/validation.md says each level detects."""
+    """A fault of any size, with the smallest that docs/calibration.md says each level detects."""
 
     name: str
     kernel: Callable[[float], Any]

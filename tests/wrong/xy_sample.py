@@ -8,7 +8,7 @@ from numba import njit
 from latticebench.spins import xy_cases
 from latticebench.spins.contract import XYSampler
 from latticebench_numba.xy import SAMPLER as NUMBA
-from tests.wrong.catalogue import Fault
+from tests.wrong.catalogue import Dial, Fault
 from tests.wrong.phi4_sample import Spoilt, keyed
 
 
@@ -63,6 +63,10 @@ def warmer(size):
     return Metropolis(lambda neighbours: np.ones(neighbours.shape) / (1 + size))
 
 
+def weaker(size):
+    return SpoiltChains(lambda plan: plan._replace(strength=plan.strength / (1 + size)))
+
+
 def one_bond_missing(neighbours):
     links = np.ones(neighbours.shape)
     links[-1, 0] = links[neighbours[-1, 0], 2] = 0
@@ -101,6 +105,7 @@ FAULTS = [
     Fault("returns NaN", Metropolis(out=lambda r, _: np.where(r > 0.99, np.nan, r)), "lengths"),
     Fault("swaps components and sites", Metropolis(out=lambda r, _: r.swapaxes(2, 3)), "lengths"),
 ]
+DIALS = [Dial("temperature", weaker, "exact energy", 0.02, 0.003)]
 RIGHT = {"Metropolis alone": Metropolis()}
 SLOW = {"one proposal in 2,000": Metropolis(share=5e-4)}
 SLUGGISH = {"one proposal in 30": Metropolis(share=1 / 30)}
