@@ -3,11 +3,17 @@
 import json
 import shutil
 import subprocess
+from contextlib import nullcontext
+from itertools import cycle
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from latticebench import InputError
 from latticebench.scaffold import write_package
+from latticebench.tracking import gate, history
+from latticebench.tracking.checkouts import Answer
 from latticebench.tracking.suite import kernel_benchmarks
 from tests.samplers import local_sampler
 
@@ -72,7 +78,8 @@ def repository(tmp_path, cli):
 
     for folder in "toy", "benchmarks/suite", ".asv":
         (tmp_path / folder).mkdir(parents=True)
-    shutil.copy(ROOT / "asv.conf.json", tmp_path)
+    configuration = json.loads((ROOT / "asv.conf.json").read_text()) | {"project": "toy"}
+    (tmp_path / "asv.conf.json").write_text(json.dumps(configuration))
     files = {
         "pyproject.toml": PROJECT,
         "benchmarks/suite/__init__.py": "",
@@ -107,6 +114,17 @@ def test_the_gate_is_green_on_equal_code_and_red_on_each_kind_of_loss(repository
     assert "no commit 'nowhere'" in track("compare", "nowhere").stderr
 
 
+@pytest.mark.parametrize(("noise", "status"), [((1, 1.4, 2, 9), "fail"), ((1, 9, 9, 9), "inconclusive")])
+def test_noise_never_turns_a_slowdown_green(noise, status):
+    def runner(cost):
+        """Only a quiet call shows its cost. The others wait for the machine."""
+        values = cycle(cost * wait if wait < 9 else wait for wait in noise)
+        return SimpleNamespace(benchmarks={"b": {"type": "time"}}, run=lambda _: Answer(next(values)))
+
+    verdict = gate.judge("b", (runner(1), runner(1.5)), lambda: nullcontext((runner(1), runner(1.5))), 1.2)
+    assert (verdict.status, verdict.ratio) == (status, 1.5)
+
+
 def test_history_is_kept_by_cpu_model_and_only_for_a_clean_commit(repository, tmp_path):
     edit, track = repository
     done = track("record", "--bench", "same")
@@ -118,6 +136,20 @@ def test_history_is_kept_by_cpu_model_and_only_for_a_clean_commit(repository, tm
     edit(HEAD)
     assert "differs from the commit" in track("record").stderr
     assert track("check", "--bench", "raises").returncode == 1
+
+
+@pytest.mark.parametrize(("folder", "editable"), [(".", True), (".", False), ("elsewhere", True)])
+def test_only_the_code_in_this_folder_is_timed(folder, editable, tmp_path, monkeypatch):
+    write_package("mine", top := tmp_path / "my plugin")
+    (installed := tmp_path / "latticebench_mine-1.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: latticebench-mine\nVersion: 1\n")
+    origin = {"url": (top / folder).as_uri(), "dir_info": {"editable": editable}}
+    (installed / "direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(top)
+    right = editable and folder == "."
+    with nullcontext() if right else pytest.raises(InputError, match="pip install --editable"):
+        history.require_editable()
 
 
 def test_an_installed_backend_joins_the_suite(register):
