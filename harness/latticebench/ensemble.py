@@ -42,7 +42,7 @@ class Ensemble:
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
         """Read the list of points now, and their arrays when they are asked for."""
-        path = Path(path).resolve()
+        path = (Path(path, cls.FILE) if Path(path).is_dir() else Path(path)).resolve()
         try:
             with h5py.File(path) as file:
                 if (found := file.attrs["format"]) != FORMAT:

@@ -245,3 +245,9 @@ def test_an_ensemble_is_never_taken_for_another_model(run, cli):
         run("reweight", data=[ours, ising])
     shown = cli("run", "audit", "--help").stdout
     assert not any(word in shown for word in ("crystal", "biquadratic", "triangular", "tempering"))
+
+
+def test_three_points_cannot_show_a_jump():
+    options = {"size": 12, "temperature": 0.4, "crystal_field": "1.8,1.9,2.1", "samples": 500}
+    result = latticebench.run("pca", model="blume-capel", **options)
+    assert (result.status, result.metrics) == ("inconclusive", {})

@@ -194,7 +194,7 @@ def bench(
         tables={"speed": speed},
         ensemble=None,
         arrays={},
-        notes=[],
+        notes=["No backend was validated, so the verdict says only that they ran."] * no_validation,
         command=shlex.join(["latticebench", "bench", *words]),
         captions={figure_name(name): CAPTION.format(name) for name in kernels},
         headline={"speed": HEADLINE},

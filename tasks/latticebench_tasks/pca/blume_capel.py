@@ -18,6 +18,7 @@ FIRST_ORDER = 0.6  # In T / |J|: Blume-Capel's tricritical point is just above.
 TRANSITIONS = {1.0: (1.7027, 0.005), 0.4: (1.9968, 0.0005)}
 """From T / |J| to Blume-Capel's D / |J|, and how near small lattices are asked to come."""
 ORDER_EXPONENT = 1 / 8  # The Ising model's beta / nu, which holds all along the continuous line.
+COARSE = 0.02  # In D / |J|. On the continuous line, the fall takes several times this.
 CLEAR = 3  # Errors by which two curves must differ on each side of their crossing.
 
 
@@ -66,6 +67,11 @@ def jump(rows: pd.DataFrame) -> tuple[Metric | None, Check]:
     if not (ordered.size and vacant.size and ordered[-1] < vacant[0]):
         return None, Check(name, Status.INCONCLUSIVE, "the scan does not reach from order to vacancy")
     top, bottom, width = ordered[-1], vacant[0], rows.temperature.iloc[0] / rows["size"].iloc[0] ** 2
+    if (
+        fields[bottom] - fields[top] > max(COARSE * abs(rows.coupling.iloc[0]), 16 * width)
+        and bottom - top < 4
+    ):
+        return None, Check(name, Status.INCONCLUSIVE, "the scan is too coarse to tell a jump from a slope")
     between = np.arange(top, bottom + 1)
     best = between[np.abs(order[between] - 0.55).argmin()]
     found = Metric((fields[top] + fields[bottom]) / 2, (fields[bottom] - fields[top]) / math.sqrt(12))
