@@ -1,7 +1,7 @@
 """Independent phi^4 samples beside lfox's HMC. It needs Python 3.12 or newer.
 
-Neither side keeps its fields. Ours is the whole public call. The peer's is one compiled `lax.scan` over a batch of chains that are
-already in equilibrium, with the best of several trajectories.
+Neither side keeps its fields. Ours is the whole public call. The peer's is one compiled `lax.scan` over a
+batch of chains that are already in equilibrium, with the best of several trajectories.
 """
 
 import os
