@@ -25,7 +25,15 @@ def asv(*arguments: str) -> int:
 def machine() -> str:
     """Hosts come and go in CI, but those with one model of CPU can share a history."""
     processor = provenance.machine()["processor"]
-    name = re.sub(r"[^a-z0-9]+", "-", re.sub(r"\((r|tm)\)", "", processor.lower())).strip("-") or "unknown"
+    # A virtual machine may give one name to several generations, which these numbers tell apart.
+    info = Path("/proc/cpuinfo")
+    numbers = re.findall(r"^(?:cpu family|model)\s*: (\d+)", info.read_text() if info.exists() else "", re.M)[
+        :2
+    ]
+    name = (
+        "-".join(re.findall(r"[a-z0-9]+", re.sub(r"\((r|tm)\)", "", processor.lower())) + numbers)
+        or "unknown"
+    )
     MachineCollection.save(name, Machine.get_defaults() | {"machine": name, "cpu": processor})
     return name
 

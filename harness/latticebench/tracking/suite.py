@@ -31,9 +31,8 @@ def benchmark(
 
     run.__name__ = f"{kind}_" + re.sub(r"[\W_]+", "_", title.lower(), flags=re.ASCII).strip("_")
     source = f"# {title}"
-    vars(run).update(
-        attributes, pretty_name=title, pretty_source=source, version=version, timeout=TIMEOUT, number=1
-    )
+    shown = {"pretty_name": title + ": peak memory" * (kind == "peakmem"), "pretty_source": source}
+    vars(run).update(shown | attributes, version=version, timeout=TIMEOUT, number=1)
     return {run.__name__: run}
 
 
@@ -54,7 +53,10 @@ def kernel_benchmark(backend: Backend, kernel: str, workload: Workload) -> Bench
 
     title = f"{backend.name}: {kernel}, {workload.name}"
     attributes = {"setup": setup, "timer": lambda: perf_counter() / amount[0]}
-    return benchmark("time", title, lambda: watches[0].lap(), workload.version, **attributes)
+    short = f"{backend.name}, L = {workload.size}: {workload.family} ({kernel})"  # The site cuts off its end.
+    return benchmark(
+        "time", title, lambda: watches[0].lap(), workload.version, pretty_name=short, **attributes
+    )
 
 
 def kernel_benchmarks(names: Iterable[str] | None = None) -> Benchmarks:
