@@ -8,17 +8,16 @@ from numpy.typing import NDArray
 from latticebench.phi4.contract import CENTRE, STEP, UNIFORM_SHIFT, A, B, FieldSampler, Plan, R, Reals
 from latticebench.stream import Purpose
 from latticebench_numba.clusters import join
+from latticebench_numba.flood import get, into_groups, share_groups
 from latticebench_numba.jit import compiled, inline, kernel
 from latticebench_numba.lattice import Words, aligned_zeros
 from latticebench_numba.philox import Move, random_words
 from latticebench_numba.reals import as_reals, as_words, choose, convert, decay, less
 from latticebench_numba.simd import SIZE, Vector, broadcast, least, load, nonzero, ramp, store, trailing_zeros
-from latticebench_numba.team import run_all_or_none
 
 FIELD_SWEEP, FIELD_BOND = int(Purpose.FIELD_SWEEP), int(Purpose.FIELD_BOND)
 BATCH = 32
 SITES_FOR_SPREADING = 200  # Beyond this, union-find in each lane is faster.
-UPDATES_WORTH_A_THREAD = 2**18
 
 
 @inline
@@ -28,7 +27,7 @@ def uniform(words: Vector) -> Vector:
 
 @inline
 def at(vectors: NDArray[Any], number: Any) -> Vector:
-    return as_reals(load(vectors, np.int64(number) * SIZE))
+    return as_reals(get(vectors, number))
 
 
 @inline
@@ -183,16 +182,12 @@ def advance(
 class NumbaFields:
     def __init__(self, start: Reals, threads: int) -> None:
         (self.chains, self.sites), self.threads = start.shape, threads
-        self.groups = aligned_zeros(-(-self.chains // SIZE), self.sites * SIZE).view(np.float32)
-        padded = np.pad(start, [(0, -self.chains % SIZE), (0, 0)]).reshape(-1, SIZE, self.sites)
-        self.groups[:] = padded.swapaxes(1, 2).reshape(self.groups.shape)
+        self.groups = into_groups(start).view(np.float32)
 
     def record(self, plan: Plan, move: int, thin: int, count: int) -> Reals:
         out = np.empty((self.chains, count, self.sites), np.float32)
-        worthwhile = self.groups.size * count * thin * (plan.sweeps + plan.clusters) // UPDATES_WORTH_A_THREAD
-        threads = max(1, min(self.threads, len(self.groups), worthwhile))
 
-        def run(rank: int) -> None:
+        def run(rank: int, threads: int) -> None:
             parents, labels = (
                 np.empty((SIZE, self.sites + 1), np.int64),
                 aligned_zeros((self.sites + 1) * SIZE),
@@ -200,7 +195,7 @@ class NumbaFields:
             cuts, work = (aligned_zeros(4 * n * SIZE) for n in (min(self.sites, SITES_FOR_SPREADING), BATCH))
             advance(self.groups, plan, move, thin, out, parents, labels, cuts, work, rank, threads)
 
-        run_all_or_none(run, threads)
+        share_groups(run, self.groups, count * thin * (plan.sweeps + plan.clusters), self.threads)
         return out
 
 

@@ -1,4 +1,4 @@
-"""What the kernels of the spin models share. A vector holds one site of 16 chains."""
+"""What the samplers share that keep one site of 16 chains in a vector."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
@@ -121,7 +121,7 @@ def into_groups(start: NDArray[Any]) -> Words:
     return groups.reshape(len(groups), -1)
 
 
-def share_groups(run: Callable[[int, int], None], groups: Words, moves: int, threads: int) -> None:
+def share_groups(run: Callable[[int, int], None], groups: NDArray[Any], moves: int, threads: int) -> None:
     """Call run(rank, threads) in as many threads as the work is worth."""
     threads = max(1, min(threads, len(groups), groups.size * moves // UPDATES_WORTH_A_THREAD))
     run_all_or_none(lambda rank: run(rank, threads), threads)

@@ -12,14 +12,12 @@ from latticebench_numba.jit import compiled, inline, kernel
 from latticebench_numba.lattice import Words
 from latticebench_numba.philox import Move, random_words
 from latticebench_numba.products import PANEL, accumulate, put, transpose
-from latticebench_numba.reals import as_reals, as_words, convert, decay, less, reals
-from latticebench_numba.simd import SIZE, Vector, broadcast, load, nonzero, primitive, ramp
+from latticebench_numba.reals import as_reals, as_words, convert, decay, less
+from latticebench_numba.simd import SIZE, Vector, broadcast, load, nonzero, ramp
 from latticebench_numba.team import Team, meet, share
 
 HIDDEN, VISIBLE = int(Purpose.RBM_HIDDEN), int(Purpose.RBM_VISIBLE)
 SIGN = 0x80000000
-
-divide = primitive(reals, reals, reals)(lambda builder, a, b: builder.fdiv(a, b))
 
 
 class Panels(NamedTuple):
@@ -52,7 +50,7 @@ class Work(NamedTuple):
 @inline
 def tanh(x: Vector) -> Vector:
     small = decay(as_reals(as_words(x) & ~SIGN) * 2.0)
-    return as_reals(as_words(divide(1.0 - small, 1.0 + small)) | as_words(x) & SIGN)
+    return as_reals(as_words((1.0 - small) / (1.0 + small)) | as_words(x) & SIGN)
 
 
 @inline

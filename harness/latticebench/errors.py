@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from latticebench.text import printable
 
 FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NOT_SPINS = "the data should be spins (+1 and -1, 1 and 0, or booleans), and has other values"
 
 
 class LatticebenchError(Exception):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from latticebench import bits
 from latticebench.ensemble import SERIES, Ensemble
-from latticebench.errors import InputError
+from latticebench.errors import NOT_SPINS, InputError
 from latticebench.ising.model import Ising, count_unlike
 from latticebench.spins import storage
 from latticebench.spins.catalogue import MODELS
@@ -64,9 +64,7 @@ class Block:
     @property
     def model(self) -> Ising:
         if not self.spins:
-            raise InputError(
-                "the data should be spins (+1 and -1, 1 and 0, or booleans), and has other values"
-            )
+            raise InputError(NOT_SPINS)
         if self.temperature is None:
             raise InputError("the data's temperature is not known: give --temperature")
         return Ising(self.size, self.size, self.temperature, self.coupling)

@@ -1,7 +1,7 @@
 """Sampling parameter points from start to finish, on any backend's kernel."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -18,7 +18,7 @@ from latticebench.ising.observables import Estimates, estimate
 from latticebench.ising.start import default_start
 from latticebench.ising.strategy import choose_chains, choose_update
 from latticebench.ising.tuning import thinning, tune
-from latticebench.progress import Progress
+from latticebench.sampling import SamplingOptions
 from latticebench.statistics.autocorrelation import Split
 from latticebench.statistics.pilot import Schedule, lags_needed
 
@@ -50,20 +50,8 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Sampling:
-    """How to sample. What is None is chosen or tuned."""
-
-    sampler: Sampler
-    samples: int
-    seed: int = 0
-    threads: int = 1
-    algorithm: str = "auto"
-    chains: int | None = None
-    thin: int | None = None
-    burn_in: int | None = None
-    tuning_limit: int | None = None
+class Sampling(SamplingOptions[Sampler]):
     start: Callable[[Layout, Point], NDArray[np.uint32]] = default_start
-    progress: Progress = field(default_factory=Progress)
 
     def batches(self, models: Sequence[Ising]) -> Iterator[Batch]:
         for (rows, columns), same_shape in groupby(models, lambda model: (model.rows, model.columns)):

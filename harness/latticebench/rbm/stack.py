@@ -13,7 +13,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from latticebench.errors import InputError, describe
+from latticebench.errors import NOT_SPINS, InputError, describe
 from latticebench.parameters import Common, parse
 from latticebench.rbm.contract import Machine, Reals
 
@@ -45,7 +45,7 @@ def as_spins(given: ArrayLike, units: int) -> Spins:
         raise InputError(f"this layer has {units} units, and the data have the shape {array.shape}")
     up = array == 1
     if not ((up | (array == -1)).all() or (up | (array == 0)).all()):
-        raise InputError("the data should be spins (+1 and -1, 1 and 0, or booleans), and has other values")
+        raise InputError(NOT_SPINS)
     return 2 * up.astype(np.int8) - 1
 
 

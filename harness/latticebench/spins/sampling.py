@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -16,7 +16,7 @@ from latticebench.experiment import Metric
 from latticebench.ising.observables import NAMES, Estimates
 from latticebench.ising.strategy import choose_chains
 from latticebench.ising.tuning import LEAST_MOVES
-from latticebench.progress import Progress
+from latticebench.sampling import SamplingOptions
 from latticebench.spins import observables, storage
 from latticebench.spins.chains import MOST_RUNGS, VALUES_PER_CALL, Chains, build_ladder
 from latticebench.spins.measures import Series
@@ -115,21 +115,7 @@ class Sample:
         return float(values[0, 0] + self.rows(values - values[0, 0]).mean())
 
 
-@dataclass(frozen=True)
-class Sampling:
-    """How to sample. What is None is chosen or tuned."""
-
-    kernel: Any
-    samples: int
-    seed: int = 0
-    threads: int = 1
-    algorithm: str = "auto"
-    chains: int | None = None
-    thin: int | None = None
-    burn_in: int | None = None
-    tuning_limit: int | None = None
-    progress: Progress = field(default_factory=Progress)
-
+class Sampling(SamplingOptions[Any]):
     def split(self, model: Model) -> Split:
         chains = self.chains or max(choose_chains(16 * model.sites, self.samples), LEAST_CHAINS)
         return Split(self.samples, min(chains, self.samples))
@@ -149,10 +135,10 @@ class Sampling:
         split, moves = self.split(model), Moves.choose(model, self.algorithm)
         running = max(split.chains, LEAST_CHAINS)
         self.progress.begin(f"Equilibrating {model}")
-        ladder = build_ladder(self.kernel, model, self.seed, moves, self.threads)
+        ladder = build_ladder(self.sampler, model, self.seed, moves, self.threads)
 
         def begin() -> Chains:
-            return Chains(self.kernel, model, model.key(self.seed), moves, ladder, running, self.threads)
+            return Chains(self.sampler, model, model.key(self.seed), moves, ladder, running, self.threads)
 
         chains, schedule = begin(), Schedule(0, 1)
         pilot = Split(max(self.samples, running), running)

@@ -1,9 +1,9 @@
 """`bench`: validate the backends, time them, and rank those that are right."""
 
-import hashlib
 import os
 import shlex
 import time
+import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -157,8 +157,7 @@ def bench(
     chosen = chosen_workloads(several(kernel) or list(registry().kernels), list(map(str, several(workload))))
     if not (chosen := [row for row in chosen if any(runs_on(b, row[0], row[2]) for b in named)]):
         raise InputError("none of these backends can run any of these workloads")
-    request, began = f"bench {time.time_ns()}", time.perf_counter()  # No earlier timing stands for this one.
-    request = hashlib.sha256(request.encode()).hexdigest()
+    request, began = uuid.uuid4().hex, time.perf_counter()  # No earlier timing stands for this one.
     if out is not None:
         with folder.writing(Path(out)):
             folder.holds(Path(out), request, overwrite)

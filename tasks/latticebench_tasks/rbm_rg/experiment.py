@@ -11,6 +11,7 @@ import numpy as np
 
 from latticebench import InputError, bits
 from latticebench.checks import Check, Status
+from latticebench.errors import NOT_SPINS
 from latticebench.experiment import Context, Metric, Needs, Outcome, Rule
 from latticebench.ising.model import count_unlike
 from latticebench.rbm import RBM
@@ -95,9 +96,7 @@ class RbmRg(Analysis):
 
     def inspect(self, params: RbmRgParameters, blocks: list["Block"]) -> None:
         if not all(block.spins for block in blocks):
-            raise InputError(
-                "the data should be spins (+1 and -1, 1 and 0, or booleans), and has other values"
-            )
+            raise InputError(NOT_SPINS)
         refuse_unfit(params, {block.size for block in blocks}, sum(block.samples for block in blocks))
 
     def needs(self, params: Any, context: Context) -> Needs:
