@@ -9,8 +9,8 @@ from time import perf_counter
 
 from numba import njit
 
-from latticebench.extension import resolve
-from latticebench.plugins import registry
+from latticebench.plugins.records import resolve
+from latticebench.plugins.registry import registry
 from latticebench.timing.stopwatch import Stopwatch
 from latticebench_numba.lattice import Words, aligned_zeros
 from latticebench_numba.philox import Move, random_words

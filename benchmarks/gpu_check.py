@@ -11,17 +11,18 @@ from time import strftime
 from typing import Any
 
 import latticebench
-from latticebench import InputError, LatticebenchError, selection
+from latticebench import InputError, LatticebenchError
 from latticebench.checks import EXIT_CODES, Check, Status, overall
 from latticebench.conformance import Case, Trial, first_fault, judge
-from latticebench.extension import Backend, resolve
 from latticebench.ising import SAMPLE
 from latticebench.ising.cases import difference, trajectory
 from latticebench.ising.contract import Batch, Point, Update
 from latticebench.ising.layout import Layout
 from latticebench.ising.model import Ising
 from latticebench.parameters import Common
-from latticebench.plugins import registry
+from latticebench.plugins import selection
+from latticebench.plugins.records import Backend, resolve
+from latticebench.plugins.registry import registry
 from latticebench.timing.stopwatch import Lap, Stopwatch
 from latticebench.workloads import Workload
 
@@ -54,7 +55,7 @@ def huge_checks(
         case = Case(
             f"ising {algorithm}: identical to numba at L = {side}", partial(huge_lattice, algorithm, side)
         )
-        yield judge(case, lambda: Trial(kernel("cupy"), kernel("numba"), 0, Common().workers, 0.0))
+        yield judge(case, lambda: Trial(kernel("cupy"), kernel("numba"), 0, Common().thread_count, 0.0))
 
 
 def speed(backend: Backend, name: str, workload: Workload) -> str:

@@ -2,13 +2,15 @@ import copy
 import os
 import subprocess
 import sys
+from dataclasses import fields
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 import latticebench
-from latticebench.plugins import registry
+from latticebench.plugins.registry import registry
+from tests.suites.tools import TOY
 
 # Each of pytest-xdist's workers keeps to its share of the cores, so that their threads do not fight.
 if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
@@ -50,3 +52,20 @@ def register(monkeypatch):
         return name
 
     return add
+
+
+@pytest.fixture
+def toy(monkeypatch):
+    """Adds the task `toy`, for one test."""
+    for field in fields(registry()):
+        monkeypatch.setattr(registry(), field.name, copy.copy(getattr(registry(), field.name)))
+    registry().add_file(TOY)
+
+
+@pytest.fixture
+def suite_file(tmp_path):
+    def write(text, name="trial.toml"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return write

@@ -6,9 +6,9 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
 from latticebench.rbm.contract import Machine, Packed, Reals, Rule, Trainer
-from latticebench.stream import Purpose
+from latticebench.sampling import stream
+from latticebench.sampling.stream import Purpose
 from latticebench_cupy.device import device_memory, kernel
 from latticebench_cupy.launches import ceiling
 

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.filesize import decimal
 
-from latticebench import InputError, bits
+from latticebench import InputError
 from latticebench.ising.contract import Batch, Records, Sampler
 from latticebench.ising.driver import BYTES_PER_CALL, bytes_per_record
 from latticebench.ising.layout import Layout
 from latticebench.ising.plans import Plans, phase_table
+from latticebench.sampling import bits
 from latticebench_cupy.device import ADVICE, device_memory, kernel
 from latticebench_cupy.launches import Launches
 from latticebench_cupy.source import JOB

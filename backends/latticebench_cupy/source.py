@@ -4,10 +4,10 @@ from importlib.resources import files
 
 import numpy as np
 
-from latticebench import stream
 from latticebench.ising.contract import Cluster
 from latticebench.ising.plans import PLAN
 from latticebench.phi4.contract import UNIFORM_SHIFT
+from latticebench.sampling import stream
 from latticebench.spins import contract as spins
 
 # Joined rather than included, so that CuPy's cache sees a change in any of them.

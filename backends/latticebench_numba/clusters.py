@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.ising.contract import Batch, Cluster
-from latticebench.stream import Purpose
+from latticebench.sampling.stream import Purpose
 from latticebench_numba.decisions import INDEX, OPEN, UNDER, decide
 from latticebench_numba.jit import compiled, inline, pasted
 from latticebench_numba.lattice import (

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from latticebench.sampling.stream import Purpose
 from latticebench.spins.contract import (
     JUMP_SHARE,
     LN_2,
@@ -19,7 +20,6 @@ from latticebench.spins.contract import (
     Records,
     Spins,
 )
-from latticebench.stream import Purpose
 from latticebench_numba.flood import BATCH, Scratch, bind, draw, flood, get, into_groups, put, share_groups
 from latticebench_numba.jit import compiled, inline, kernel
 from latticebench_numba.lattice import Words, aligned_zeros, select

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.phi4.contract import CENTRE, STEP, UNIFORM_SHIFT, A, B, FieldSampler, Plan, R, Reals
-from latticebench.stream import Purpose
+from latticebench.sampling.stream import Purpose
 from latticebench_numba.clusters import join
 from latticebench_numba.flood import get, into_groups, share_groups
 from latticebench_numba.jit import compiled, inline, kernel

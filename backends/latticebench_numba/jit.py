@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from numba import njit
 
-from latticebench import stream
 from latticebench.ising import contract
 from latticebench.phi4 import contract as field_contract
+from latticebench.sampling import stream
 from latticebench.spins import contract as spin_contract
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -7,7 +7,7 @@ is most of the work, and on a list it fills whole vectors however narrow the lat
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench.stream import Purpose
+from latticebench.sampling.stream import Purpose
 from latticebench_numba.decisions import INDEX, OPEN, SEVERAL, SOME, UNDER, decide
 from latticebench_numba.jit import compiled, inline
 from latticebench_numba.lattice import Grid, Words, above, below, fetch, offset, used_lanes, wrap

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from latticebench.stream import KEY_INCREMENTS, MULTIPLIERS
+from latticebench.sampling.stream import KEY_INCREMENTS, MULTIPLIERS
 from latticebench_numba.jit import inline
 from latticebench_numba.simd import SIZE, Vector, broadcast, multiply_even, odd_to_even, shuffle
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits, stream
 from latticebench.rbm.contract import Machine, Packed, Reals, Rule, Trainer
+from latticebench.sampling import bits, stream
 from latticebench_numba.lattice import Words, aligned_zeros
 from latticebench_numba.philox import Move
 from latticebench_numba.products import PANEL, TABLES, TILE

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.rbm.contract import Reals, Rule
-from latticebench.stream import Purpose
+from latticebench.sampling.stream import Purpose
 from latticebench_numba.fields import at, uniform
 from latticebench_numba.jit import compiled, inline, kernel
 from latticebench_numba.lattice import Words

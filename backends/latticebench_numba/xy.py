@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from latticebench.sampling.stream import Purpose
 from latticebench.spins.contract import WEAKEST_FIELD, Reals, XYPlan, XYSampler
-from latticebench.stream import Purpose
 from latticebench_numba.fields import at, uniform
 from latticebench_numba.flood import BATCH, Scratch, bind, draw, flood, get, into_groups, put, share_groups
 from latticebench_numba.jit import compiled, inline, kernel

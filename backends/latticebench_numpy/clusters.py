@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from latticebench.ising.model import Ising
-from latticebench.stream import Purpose
+from latticebench.sampling.stream import Purpose
 from latticebench_numpy.philox import Draws
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from latticebench.sampling.stream import Purpose
 from latticebench.spins.contract import (
     JUMP_SHARE,
     LN_2,
@@ -20,7 +21,6 @@ from latticebench.spins.contract import (
     Records,
     Spins,
 )
-from latticebench.stream import Purpose
 from latticebench_numpy.flood import coins, first_sites
 from latticebench_numpy.philox import site_words
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from latticebench import stream
 from latticebench.phi4.contract import UNIFORM_SHIFT, FieldSampler, Plan, R, Reals
+from latticebench.sampling import stream
 
 
 def draw(plan: Plan, purpose: stream.Purpose, move: int, chains: int, block: int = 0) -> NDArray[np.uint32]:

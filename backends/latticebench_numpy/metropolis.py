@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.ising.model import Ising
-from latticebench.stream import Purpose
+from latticebench.sampling.stream import Purpose
 from latticebench_numpy.philox import Draws
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
 from latticebench.ising.layout import LANES, Layout
+from latticebench.sampling import stream
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits, stream
 from latticebench.rbm.contract import Machine, Packed, Reals, Rule, Trainer
-from latticebench.stream import Purpose
+from latticebench.sampling import bits, stream
+from latticebench.sampling.stream import Purpose
 from latticebench_numpy.fields import uniform
 
 

@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from latticebench.sampling.stream import Purpose
 from latticebench.spins.contract import WEAKEST_FIELD, Reals, XYPlan, XYSampler
-from latticebench.stream import Purpose
 from latticebench_numpy.fields import uniform
 from latticebench_numpy.flood import coins, first_sites
 from latticebench_numpy.philox import site_words

@@ -6,10 +6,10 @@ from functools import partial
 
 from comparison import REPEATS, Row, report, timed
 
-from latticebench import selection
 from latticebench.ising import SAMPLE
 from latticebench.ising.workloads import workload
-from latticebench.plugins import registry
+from latticebench.plugins import selection
+from latticebench.plugins.registry import registry
 from latticebench.timing.stopwatch import Stopwatch
 from latticebench.tracking.suite import run_command
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from comparison import Row
 
-from latticebench import provenance
+from latticebench.results import provenance
 
 SCRIPTS = ["ising", "analysis", "rbm", "phi4", "limits"]
 

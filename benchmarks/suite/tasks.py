@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from latticebench.extension import resolve
-from latticebench.plugins import registry
+from latticebench.plugins.records import resolve
+from latticebench.plugins.registry import registry
 from latticebench.tracking.suite import task_benchmark
 
 SCAN = "2.0:2.8:0.05"

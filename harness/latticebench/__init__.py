@@ -3,35 +3,35 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from latticebench.errors import BackendError, InputError, LatticebenchError
-from latticebench.extension import API_VERSION, Backend, Kernel, Task, UnsupportedError, hookimpl
+from latticebench.errors import BackendError, InputError, LatticebenchError, UnsupportedError
+from latticebench.plugins.records import API_VERSION, Backend, Kernel, Model, Task, hookimpl
 
 if TYPE_CHECKING:
-    from latticebench.ensemble import Ensemble
+    from latticebench.execution.job import run
     from latticebench.ising.plain import PlainSampler
     from latticebench.rbm.stack import RbmStack
     from latticebench.reports.page import report
-    from latticebench.result import Result, load
-    from latticebench.running import run
+    from latticebench.results.ensemble import Ensemble
+    from latticebench.results.result import Result, load
     from latticebench.suites.record import SuiteResult, load_suite
     from latticebench.suites.running import suite
     from latticebench.timing.bench import bench
-    from latticebench.validation import validate
+    from latticebench.validation.running import validate
 
 # These bring in NumPy and pandas, which `latticebench list` and `--help` do without.
 _LAZY = {
-    "Ensemble": "ensemble",
+    "Ensemble": "results.ensemble",
     "PlainSampler": "ising.plain",
     "RbmStack": "rbm.stack",
-    "Result": "result",
+    "Result": "results.result",
     "SuiteResult": "suites.record",
     "bench": "timing.bench",
-    "load": "result",
+    "load": "results.result",
     "load_suite": "suites.record",
     "report": "reports.page",
-    "run": "running",
+    "run": "execution.job",
     "suite": "suites.running",
-    "validate": "validation",
+    "validate": "validation.running",
 }
 
 __all__ = [
@@ -42,6 +42,7 @@ __all__ = [
     "InputError",
     "Kernel",
     "LatticebenchError",
+    "Model",
     "PlainSampler",
     "RbmStack",
     "Result",

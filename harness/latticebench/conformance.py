@@ -8,8 +8,7 @@ from traceback import extract_tb
 from typing import Any
 
 from latticebench.checks import Check, Status, overall
-from latticebench.errors import ContractError, LatticebenchError, describe
-from latticebench.extension import UnsupportedError
+from latticebench.errors import ContractError, LatticebenchError, UnsupportedError, describe
 
 
 @dataclass(frozen=True)

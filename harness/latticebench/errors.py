@@ -2,14 +2,20 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from latticebench.text import printable
-
 FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 NOT_SPINS = "the data should be spins (+1 and -1, 1 and 0, or booleans), and has other values"
+# Control characters but for the newline, those that reorder text, and halves of surrogate pairs.
+CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Replace each character that a terminal would obey, so that a user's text stays text."""
+    return CONTROLS.sub(lambda match: " " if match[0] == "\t" else "?", text)
 
 
 class LatticebenchError(Exception):
@@ -21,6 +27,10 @@ class LatticebenchError(Exception):
 
 class InputError(LatticebenchError, ValueError):
     """The request cannot be carried out as it stands."""
+
+
+class UnsupportedError(InputError):
+    """A kernel raises this for a request that it does not cover, such as an odd lattice."""
 
 
 class BackendError(LatticebenchError, RuntimeError):

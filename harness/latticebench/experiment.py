@@ -9,18 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 from latticebench.checks import Check
 from latticebench.parameters import Parameters
 from latticebench.progress import Progress
+from latticebench.statistics.metric import Metric
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from latticebench.ensemble import Ensemble
-    from latticebench.result import Result
-
-
-class Metric(NamedTuple):
-    value: float
-    error: float
+    from latticebench.results.ensemble import Ensemble
+    from latticebench.results.result import Result
 
 
 class Needs(NamedTuple):
@@ -40,6 +36,8 @@ class Context:
     folder: Path | None = None
     """Where to write arrays, once work has begun."""
     progress: Progress = field(default_factory=Progress)
+    loaded: Any = None
+    """What the task's `load` returned."""
     scanned: "tuple[Parameters, Outcome] | None" = None
     """The parameters of the task's `points`, and the outcome of all of them."""
 
@@ -85,6 +83,10 @@ class Experiment(ABC):
 
     def kernels_for(self, params: Any) -> tuple[str, ...]:
         return self.kernels
+
+    def load(self, params: Any, context: Context) -> Any:
+        """Read and check what the task works on. `needs` and `run` get it as `context.loaded`."""
+        return None
 
     def needs(self, params: Any, context: Context) -> Needs:
         """What the run will take. Called before any work, so also the place to refuse one."""

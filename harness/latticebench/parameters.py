@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
 
 from latticebench.errors import InputError, unknown
 
@@ -59,6 +60,11 @@ def scan_field(default: str | None, description: str) -> Any:
 class Parameters(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
+    @classmethod
+    def options(cls) -> dict[str, FieldInfo]:
+        """The fields that a user may give, by name. Commands and suites are built from these."""
+        return dict(cls.model_fields)
+
     def inputs(self) -> list[Any]:
         """The files, ensembles and arrays whose contents the result depends on."""
         return []
@@ -71,7 +77,8 @@ class Common(Parameters):
     threads: int | None = Field(default=None, ge=1, le=1024)
 
     @property
-    def workers(self) -> int:
+    def thread_count(self) -> int:
+        """The threads asked for, or else one for each core that this process may use."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return self.threads or cores or 1
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import rich.progress
 from rich.console import Console
 
-from latticebench.text import printable
+from latticebench.errors import printable
 
 
 class Progress:

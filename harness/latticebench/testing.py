@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import pytest
 
-from latticebench import selection
 from latticebench.checks import Status
-from latticebench.extension import Backend
 from latticebench.parameters import parse
-from latticebench.validation import Options, case_names, validate
+from latticebench.plugins import selection
+from latticebench.plugins.records import Backend
+from latticebench.validation.running import Options, case_names, validate
 
 
 def conformance_tests(backend: str | Backend, level: str = "quick", seed: int = 0) -> Callable[..., None]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from latticebench.extension import UnsupportedError
+from latticebench.errors import UnsupportedError
 
 Timed = Callable[[int], float]
 """Does so many rounds of work, and returns the amount done, in its workload's unit.

@@ -18,13 +18,12 @@ SUMMARIES = {
 }
 
 
+def experiment_of(name: str) -> str:
+    """Name a task's class: that of phi4-fit is Phi4Fit, in the module phi4.fit.experiment."""
+    package = name.replace("phi4-", "phi4.").replace("-", "_")
+    return f"latticebench_tasks.{package}.experiment:{name.title().replace('-', '')}"
+
+
 @hookimpl
 def latticebench_tasks() -> list[Task]:
-    return [
-        Task(
-            name,
-            summary,
-            f"latticebench_tasks.{name.replace('-', '_')}.experiment:{name.title().replace('-', '')}",
-        )
-        for name, summary in SUMMARIES.items()
-    ]
+    return [Task(name, summary, experiment_of(name)) for name, summary in SUMMARIES.items()]

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 import latticebench
 from benchmarks import gpu_check
 from latticebench.conformance import Trial, judge
-from latticebench.extension import resolve
 from latticebench.ising.cases import cases, difference, mixed_batch, trajectory
 from latticebench.ising.contract import ALGORITHMS
-from latticebench.plugins import registry
-from latticebench.selection import implementation
+from latticebench.plugins.records import resolve
+from latticebench.plugins.registry import registry
+from latticebench.plugins.selection import implementation
 from latticebench_cupy.launches import Launches
 from latticebench_cupy.probe import unavailable
 from latticebench_numpy.sampler import SAMPLER as REFERENCE

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, kstest
 
-from latticebench import selection
 from latticebench.checks import FALSE_ALARM_RATE
 from latticebench.conformance import Trial
-from latticebench.extension import resolve
-from latticebench.plugins import registry
+from latticebench.plugins import selection
+from latticebench.plugins.records import resolve
+from latticebench.plugins.registry import registry
 from tests.wrong.catalogue import listed, modules, put_to_test
 
 SEEDS = 200

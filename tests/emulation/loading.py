@@ -4,7 +4,7 @@ import importlib
 import sys
 from types import SimpleNamespace
 
-from latticebench.extension import resolve
+from latticebench.plugins.records import resolve
 from latticebench_cupy import latticebench_backends
 from tests.emulation import cupy
 

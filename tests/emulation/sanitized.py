@@ -4,10 +4,10 @@ import sys
 
 import numpy as np
 
-from latticebench import selection
 from latticebench.conformance import Trial, judge
-from latticebench.extension import resolve
-from latticebench.plugins import registry
+from latticebench.plugins import selection
+from latticebench.plugins.records import resolve
+from latticebench.plugins.registry import registry
 from latticebench_cupy import launches
 from tests.emulation.cupy import device
 from tests.emulation.loading import emulated_backend

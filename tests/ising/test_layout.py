@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from latticebench import bits
 from latticebench.ising.contract import Point, Update
 from latticebench.ising.layout import MAX_CHAINS, MAX_SIDE, Layout
 from latticebench.ising.model import Ising, count_unlike
 from latticebench.ising.start import default_start
+from latticebench.sampling import bits
 from tests.samplers import layouts
 
 

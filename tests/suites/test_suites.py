@@ -10,9 +10,9 @@ import pytest
 import latticebench
 from latticebench import InputError, PlainSampler
 from latticebench.checks import Check, Status
-from latticebench.experiment import Metric
-from latticebench.extension import resolve
-from latticebench.plugins import registry
+from latticebench.plugins.records import resolve
+from latticebench.plugins.registry import registry
+from latticebench.statistics.metric import Metric
 from latticebench.suites import built_in, claims
 from latticebench.suites.comparison import compare
 from latticebench.suites.definition import Claim

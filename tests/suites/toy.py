@@ -13,9 +13,10 @@ from threadpoolctl import threadpool_info
 
 import latticebench
 from latticebench.checks import Check, Status
-from latticebench.ensemble import EnsembleWriter
-from latticebench.experiment import Experiment, Metric, Outcome, Points
+from latticebench.experiment import Experiment, Outcome, Points
 from latticebench.parameters import Parameters
+from latticebench.results.ensemble import EnsembleWriter
+from latticebench.statistics.metric import Metric
 
 
 class ToyParameters(Parameters):

@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import latticebench
-from latticebench import InputError, bits
+from latticebench import InputError
 from latticebench.ising.model import CRITICAL_TEMPERATURE
+from latticebench.sampling import bits
 from latticebench_numpy.matrix import ALGEBRA
 from latticebench_tasks.autoencoder.network import Network, Spins
 from tests.emulation.loading import emulated_backend

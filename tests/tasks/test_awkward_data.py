@@ -8,8 +8,8 @@ import latticebench
 from latticebench import InputError
 from latticebench.data.examples import read_examples
 from latticebench.phi4.action import Action
-from latticebench_tasks.phi4_learn import ascent
-from latticebench_tasks.phi4_learn.terms import Terms
+from latticebench_tasks.phi4.learn import ascent
+from latticebench_tasks.phi4.learn.terms import Terms
 
 
 def photographs(count, rows, columns):

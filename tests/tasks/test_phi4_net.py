@@ -11,10 +11,10 @@ from sklearn.decomposition import FactorAnalysis
 
 import latticebench
 from latticebench import InputError
-from latticebench_tasks.phi4_net import oracles
-from latticebench_tasks.phi4_net.experiment import check_features
-from latticebench_tasks.phi4_net.network import Layer, Network
-from latticebench_tasks.pictures import faces
+from latticebench_tasks.phi4.net import oracles
+from latticebench_tasks.phi4.net.experiment import check_features
+from latticebench_tasks.phi4.net.network import Layer, Network
+from latticebench_tasks.shared.pictures import faces
 
 
 def run(**options):
@@ -69,7 +69,7 @@ def test_the_checks_pass_a_right_sampler_and_fail_a_wrong_one(binary, factor, mo
 
 
 def test_the_identities_fail_a_sampler_that_never_rejects(monkeypatch):
-    monkeypatch.setattr("latticebench_tasks.phi4_net.network.excess", lambda x, *_: 0 * x)
+    monkeypatch.setattr("latticebench_tasks.phi4.net.network.excess", lambda x, *_: 0 * x)
     layer, generator = Layer(np.outer([0, 0.2, 1], np.ones(30))), np.random.default_rng(0)
     checks = oracles.check_layers(Network(np.eye(30), layer, layer), np.ones((1, 30)), generator, 1e-3)
     assert [check.status for check in checks] == ["fail", "fail"]

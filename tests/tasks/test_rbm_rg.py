@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latticebench
-from latticebench import InputError, RbmStack, bits
+from latticebench import InputError, RbmStack
 from latticebench.experiment import Context
 from latticebench.rbm import enumeration
 from latticebench.rbm.cases import random_machine
 from latticebench.rbm.contract import Machine, Rule
+from latticebench.sampling import bits
 from latticebench_numba import rbm as numba_rbm
 from latticebench_numpy.rbm import TRAINER as REFERENCE
 from latticebench_tasks.rbm_rg import geometry, mapping

@@ -4,9 +4,9 @@ from types import MethodType
 
 import numpy as np
 
-from latticebench import bits
 from latticebench.rbm import cases
 from latticebench.rbm.contract import Machine, Trainer
+from latticebench.sampling import bits
 from tests.wrong.catalogue import Dial, Fault
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from latticebench.cli.display import say
-from latticebench.plugins import registry
-from latticebench.scaffold import write_package
+from latticebench.cli.scaffold import write_package
+from latticebench.plugins.registry import registry
 
 
 def load_plugins(paths: list[Path] | None) -> list[Path] | None:

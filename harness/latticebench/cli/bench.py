@@ -16,11 +16,11 @@ from latticebench.cli.authoring import PluginFiles
 from latticebench.cli.display import print_json, print_problems, print_table, say
 from latticebench.cli.options import AsJson, Seed, Threads
 from latticebench.errors import InputError
-from latticebench.plugins import registry
-from latticebench.tables import as_csv
+from latticebench.plugins.registry import registry
+from latticebench.results.tables import as_csv
 
 if TYPE_CHECKING:
-    from latticebench.result import Result
+    from latticebench.results.result import Result
 
 HEADER = ["", "Backend", "A second", "Spread", "Speed-up", "Rank", "Memory", "Warm-up", ""]
 

@@ -11,12 +11,12 @@ from rich.console import Console
 from rich.text import Text
 
 from latticebench.checks import Check, Status, tally
-from latticebench.notation import with_error
-from latticebench.tables import excerpt
-from latticebench.text import printable
+from latticebench.errors import printable
+from latticebench.results.tables import excerpt
+from latticebench.statistics.metric import with_error
 
 if TYPE_CHECKING:
-    from latticebench.result import Result
+    from latticebench.results.result import Result
 
 COLOURS = {
     Status.PASS: "green",

@@ -16,7 +16,7 @@ from latticebench.cli.report import report
 from latticebench.cli.suite import suite
 from latticebench.cli.validate import validate
 from latticebench.errors import InputError, LatticebenchError
-from latticebench.plugins import registry
+from latticebench.plugins.registry import registry
 
 app = application(no_args_is_help=True)
 
@@ -40,7 +40,7 @@ def commands(
 @app.command("list")
 def list_plugins(plugin: PluginFiles = None, as_json: AsJson = False) -> None:
     """Show the tasks, suites and backends, and why a backend is unavailable."""
-    from latticebench.selection import default_candidates, why_unavailable
+    from latticebench.plugins.selection import default_candidates, why_unavailable
 
     found, default = registry(), next(iter(default_candidates()), None)
     reasons = {name: why_unavailable(backend) for name, backend in found.backends.items()}

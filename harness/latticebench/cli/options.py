@@ -11,7 +11,7 @@ import typer
 
 from latticebench.cli import display
 from latticebench.errors import InputError, blame
-from latticebench.extension import Task, resolve
+from latticebench.plugins.records import Task, resolve
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
@@ -93,10 +93,10 @@ def task_command(task: Task) -> typer.Typer:
         shard: Shard = None,
         **given: Any,
     ) -> None:
+        from latticebench.execution.job import Job
+        from latticebench.execution.spread import Spread
         from latticebench.parameters import parse
         from latticebench.progress import showing_progress
-        from latticebench.running import Job
-        from latticebench.spread import Spread
 
         if context.args and not given.get("data"):
             raise InputError(f"unexpected argument {context.args[0]!r}")
@@ -121,7 +121,7 @@ def task_command(task: Task) -> typer.Typer:
         raise typer.Exit(result.exit_code)
 
     own = [
-        option(name, field) for name, field in experiment.parameters.model_fields.items() if not field.exclude
+        option(name, field) for name, field in experiment.parameters.options().items() if not field.exclude
     ]
     *common, _ = inspect.signature(command).parameters.values()
     command.__signature__ = inspect.Signature([*own, *common])  # type: ignore[attr-defined]

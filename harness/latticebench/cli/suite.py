@@ -87,9 +87,9 @@ def suite(
     plugin: PluginFiles = None,
 ) -> None:
     """Run many jobs, compare the backends, and write a report."""
+    from latticebench.execution.spread import Spread
     from latticebench.parameters import parse
     from latticebench.progress import showing_progress
-    from latticebench.spread import Spread
     from latticebench.suites.plan import make_plan
     from latticebench.suites.running import SuiteRun
 

@@ -10,15 +10,15 @@ from latticebench.checks import Status, tally
 from latticebench.cli.authoring import PluginFiles
 from latticebench.cli.display import PROBLEMS_SHOWN, print_json, print_table, say, styled
 from latticebench.cli.options import AsJson, Seed, Threads
-from latticebench.plugins import registry
+from latticebench.plugins.registry import registry
 
 if TYPE_CHECKING:
-    from latticebench.validation import Finding, Validation
+    from latticebench.validation.running import Finding, Validation
 
 
 def print_findings(backend: str, checks: "list[Finding]") -> None:
     """Problems with one cause, such as a library that is missing, show once."""
-    from latticebench.validation import PROBLEMS
+    from latticebench.validation.running import PROBLEMS
 
     causes: dict[str, list[Finding]] = {}
     for check in (check for status in PROBLEMS for check in checks if check.status == status):
@@ -82,7 +82,7 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Check backends against the reference and against exact answers."""
-    from latticebench.junit import write
+    from latticebench.validation.junit import write
 
     if junit:
         write(junit, None)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits
-from latticebench.ensemble import SERIES, Ensemble
 from latticebench.errors import NOT_SPINS, InputError
 from latticebench.ising.model import Ising, count_unlike
+from latticebench.results.ensemble import SERIES, Ensemble
+from latticebench.sampling import bits
 from latticebench.spins import storage
 from latticebench.spins.catalogue import MODELS
 from latticebench.spins.measures import Measures, Series

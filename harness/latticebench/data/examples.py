@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from latticebench.data.files import Source, read_array, reading
 from latticebench.data.images import image_files, read_image
 from latticebench.data.lattices import arrange, looks_like_lattices, side_of
-from latticebench.ensemble import Ensemble
 from latticebench.errors import InputError
 from latticebench.ising.layout import MIN_SIDE
+from latticebench.results.ensemble import Ensemble
 
 LONGEST_SIDE = 64
 MOST_VALUES = 2**29

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from latticebench.data.pickles import read_pickle
 from latticebench.data.text import read_text
-from latticebench.ensemble import Ensemble
 from latticebench.errors import InputError, describe, unknown
+from latticebench.results.ensemble import Ensemble
 
 
 class Source(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from latticebench.data.files import Source, reading
-from latticebench.ensemble import Ensemble
+from latticebench.results.ensemble import Ensemble
 
 
 def path_of(item: Any) -> Path | None:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from latticebench.data.files import reading
-from latticebench.ensemble import Ensemble
 from latticebench.errors import InputError
+from latticebench.results.ensemble import Ensemble
 
 FORMATS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP", "GIF")  # Pillow runs a program to read some others.
 SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".pgm", ".ppm", ".bmp", ".tif", ".tiff", ".webp", ".gif"}

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits
 from latticebench.errors import InputError
 from latticebench.ising.layout import MIN_SIDE
+from latticebench.sampling import bits
 
 VALUES_AT_ONCE = 2**19
 VALUES_INSPECTED = 2**18

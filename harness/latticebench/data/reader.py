@@ -14,8 +14,8 @@ from latticebench.data.blocks import Block, Part, blocks_of
 from latticebench.data.files import Source, read_array, read_column, reading
 from latticebench.data.lattices import Lattices, interpret
 from latticebench.data.models import interpret_as
-from latticebench.ensemble import SERIES, Ensemble
 from latticebench.errors import InputError
+from latticebench.results.ensemble import SERIES, Ensemble
 from latticebench.spins.catalogue import MODELS
 
 MAX_TEMPERATURES = 2000

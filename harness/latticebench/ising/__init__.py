@@ -1,6 +1,6 @@
 """The square-lattice Ising model: its sampling contract, tuning, observables and exact answers."""
 
-from latticebench.extension import Kernel, hookimpl
+from latticebench.plugins.records import Kernel, hookimpl
 
 SAMPLE = "ising-sample"
 

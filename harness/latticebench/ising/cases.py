@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits
-from latticebench.arrays import unchanged
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
-from latticebench.extension import UnsupportedError
+from latticebench.errors import UnsupportedError
+from latticebench.evidence.seeding import check_seeding
 from latticebench.ising import invariance
 from latticebench.ising.contract import ALGORITHMS, Batch, Point, Records, Sampler, Update
 from latticebench.ising.driver import Driver
@@ -20,7 +19,8 @@ from latticebench.ising.layout import Layout
 from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising, count_unlike
 from latticebench.ising.plain import Spins
 from latticebench.ising.start import random_start
-from latticebench.seeding import check_seeding
+from latticebench.plugins.guards import unchanged
+from latticebench.sampling import bits
 
 # Rows, columns and chains that between them reach every seam, uneven strips, and spare lanes.
 SHAPES = {

@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits, stream
 from latticebench.ising.layout import Layout
 from latticebench.ising.model import Ising
+from latticebench.sampling import bits, stream
 
 ALGORITHMS = ("metropolis", "wolff", "swendsen-wang", "hybrid")
 
@@ -81,7 +81,7 @@ class Records(NamedTuple):
     up: NDArray[np.int64]
     """Spins that are +1."""
     configurations: NDArray[np.uint8]
-    """With a last axis of bytes as `latticebench.bits` packs them, empty if none were asked for."""
+    """With a last axis of bytes as `latticebench.sampling.bits` packs them, empty if none were asked for."""
 
     @classmethod
     def zeros(cls, batch: Batch, count: int, configurations: bool) -> Self:

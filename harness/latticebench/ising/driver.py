@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits, stream
-from latticebench.arrays import checked
 from latticebench.errors import ContractError, InputError
 from latticebench.ising.contract import Batch, Records, Sampler
 from latticebench.ising.layout import LANES
+from latticebench.plugins.guards import checked
+from latticebench.sampling import bits, stream
 
 BYTES_PER_CALL = 2**24
 LEAST_WORDS = 64

@@ -9,9 +9,9 @@ from latticebench.ising import enumeration, kaufman
 from latticebench.ising.model import Ising
 from latticebench.ising.observables import Expansion, heat_factor
 from latticebench.ising.sampling import Sample
-from latticebench.notation import with_error
 from latticebench.statistics.autocorrelation import Floats, Memory
 from latticebench.statistics.equilibrium import check_equilibrium
+from latticebench.statistics.metric import with_error
 from latticebench.statistics.significance import likelihood_ratio
 
 TESTS_A_POINT = 7  # Five observables, and the drift of two.

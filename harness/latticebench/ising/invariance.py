@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits, stream
 from latticebench.checks import Check, Status
 from latticebench.conformance import Trial
-from latticebench.extension import UnsupportedError
+from latticebench.errors import UnsupportedError
 from latticebench.ising import boltzmann
 from latticebench.ising.contract import Batch, Point, Records, Update
 from latticebench.ising.driver import Driver
@@ -25,8 +24,9 @@ from latticebench.ising.layout import Layout
 from latticebench.ising.model import Ising, count_unlike
 from latticebench.ising.plain import Spins
 from latticebench.ising.strategy import seeds
-from latticebench.notation import with_error
+from latticebench.sampling import bits, stream
 from latticebench.statistics.autocorrelation import Split
+from latticebench.statistics.metric import with_error
 from latticebench.statistics.significance import likelihood_ratio, student
 
 CHAINS = 512  # In most runs, since a compiled sampler may compile again for each new shape.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
+from latticebench.sampling import stream
 
 CRITICAL_TEMPERATURE = 2.269185314213022
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench.experiment import Metric
 from latticebench.ising.model import Ising
 from latticebench.statistics.autocorrelation import Floats, Split
+from latticebench.statistics.metric import Metric
 
 NAMES = ("energy", "abs_magnetization", "specific_heat", "susceptibility", "binder")
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits, stream
 from latticebench.errors import ContractError
 from latticebench.ising.contract import ALGORITHMS, Batch, Point, Records, Sampler
 from latticebench.ising.model import Ising, count_unlike
-from latticebench.watchdog import WATCHDOG
+from latticebench.plugins.watchdog import WATCHDOG
+from latticebench.sampling import bits, stream
 
 Spins = NDArray[np.int8]
 

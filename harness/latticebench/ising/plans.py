@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
 from latticebench.ising.contract import Batch
 from latticebench.ising.layout import Layout
 from latticebench.ising.model import Ising
+from latticebench.sampling import stream
 
 PLAN = np.dtype(
     [

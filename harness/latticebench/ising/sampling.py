@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits, stream
 from latticebench.ising.contract import Batch, Point, Sampler, Update
 from latticebench.ising.driver import BYTES_PER_CALL, Driver, bytes_per_record
 from latticebench.ising.layout import LANES, Layout
@@ -18,7 +17,8 @@ from latticebench.ising.observables import Estimates, estimate
 from latticebench.ising.start import default_start
 from latticebench.ising.strategy import choose_chains, choose_update
 from latticebench.ising.tuning import thinning, tune
-from latticebench.sampling import SamplingOptions
+from latticebench.sampling import bits, stream
+from latticebench.sampling.options import SamplingOptions
 from latticebench.statistics.autocorrelation import Split
 from latticebench.statistics.pilot import Schedule, lags_needed
 

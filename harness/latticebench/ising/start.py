@@ -7,10 +7,10 @@ moves, which there flip one spin each and so keep the parity of the magnetisatio
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
 from latticebench.ising.contract import Point
 from latticebench.ising.layout import LANES, Layout
-from latticebench.stream import Purpose
+from latticebench.sampling import stream
+from latticebench.sampling.stream import Purpose
 
 HOT = 0.25  # In |J| / T.
 WORDS_AT_ONCE = 2**14

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits
 from latticebench.ising.contract import Batch, Point, Records
 from latticebench.ising.driver import Driver
+from latticebench.sampling import bits
 from latticebench.statistics.autocorrelation import Split
 from latticebench.statistics.pilot import Schedule, lags_needed, run_pilot
 

@@ -1,6 +1,6 @@
 """The kernel `spin-matrix`: exact products with a matrix of packed spins."""
 
-from latticebench.extension import Kernel, hookimpl
+from latticebench.plugins.records import Kernel, hookimpl
 
 MATRIX = "spin-matrix"
 

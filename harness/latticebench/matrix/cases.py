@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from latticebench.arrays import checked, unchanged
 from latticebench.checks import Check
 from latticebench.conformance import Case, Trial, first_fault
+from latticebench.plugins.guards import checked, unchanged
 
 # Samples and sites on both sides of every size of word, vector and tile.
 SHAPES = {"brief": [(67, 75)], "quick": [(1, 9), (13, 25), (32, 64), (33, 529), (515, 100), (70_001, 17)]}

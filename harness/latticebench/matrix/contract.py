@@ -25,4 +25,4 @@ class Algebra(ABC):
 
     @abstractmethod
     def open(self, packed: NDArray[np.uint8], sites: int, threads: int) -> Matrix:
-        """`packed` is [samples, bytes] as `latticebench.bits` packs them, with under 2^31 samples."""
+        """`packed` is [samples, bytes] as `sampling.bits` packs them, with under 2^31 samples."""

@@ -1,6 +1,6 @@
 """The phi^4 field theory: its action, sampling contract, tuning and exact identities."""
 
-from latticebench.extension import Kernel, hookimpl
+from latticebench.plugins.records import Kernel, hookimpl
 
 FIELD_SAMPLE = "phi4-sample"
 

@@ -7,16 +7,16 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
-from latticebench.arrays import checked, unchanged
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
 from latticebench.errors import ContractError
+from latticebench.evidence.seeding import check_seeding
 from latticebench.phi4.action import Action
 from latticebench.phi4.contract import CENTRE, STEP, FieldSampler, Plan, Reals
 from latticebench.phi4.identities import check_fields, residuals
 from latticebench.phi4.sampling import FieldSampling
-from latticebench.seeding import check_seeding
+from latticebench.plugins.guards import checked, unchanged
+from latticebench.sampling import stream
 
 SAMPLES = {"quick": 2**13, "full": 2**18}
 SHAPES = [(3, 3, False), (4, 6, True), (5, 4, True), (13, 11, False)]

@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
 from latticebench.phi4.action import Action
+from latticebench.sampling import stream
 from latticebench.statistics.autocorrelation import Floats
 
 Reals = NDArray[np.float32]

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from latticebench.experiment import Metric
 from latticebench.phi4.action import Action
 from latticebench.phi4.sampling import FieldSampling
+from latticebench.statistics.metric import Metric
 from latticebench.statistics.weights import Weights
 
 SAMPLES = 4000  # At each station of the path.

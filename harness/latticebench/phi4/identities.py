@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from latticebench.checks import Check, Status
-from latticebench.notation import with_error
 from latticebench.phi4.action import Action
 from latticebench.phi4.sampling import FieldSample
 from latticebench.statistics.autocorrelation import Floats, Mean, Split
 from latticebench.statistics.equilibrium import check_equilibrium
+from latticebench.statistics.metric import with_error
 from latticebench.statistics.significance import skewed_student
 
 # Integrating by parts gives <f dS/dphi_i> = <df/dphi_i> for any f. These are the f, summed over the sites.

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
-from latticebench.arrays import checked
 from latticebench.errors import ContractError
 from latticebench.ising.strategy import choose_chains
 from latticebench.phi4.action import Action
 from latticebench.phi4.contract import Fields, FieldSampler, Plan, Reals
+from latticebench.plugins.guards import checked
 from latticebench.progress import Progress
+from latticebench.sampling import stream
 from latticebench.statistics.autocorrelation import Floats, Memory, Split
 from latticebench.statistics.pilot import Schedule, lags_needed, run_pilot
 

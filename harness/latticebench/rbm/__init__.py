@@ -1,6 +1,6 @@
 """The kernel `rbm`: training a restricted Boltzmann machine of spins."""
 
-from latticebench.extension import Kernel, hookimpl
+from latticebench.plugins.records import Kernel, hookimpl
 
 RBM = "rbm"
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from latticebench import bits, stream
-from latticebench.arrays import checked, unchanged
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
+from latticebench.plugins.guards import checked, unchanged
 from latticebench.rbm import enumeration
 from latticebench.rbm.contract import Machine, Rule, Training
 from latticebench.rbm.training import machine_of
+from latticebench.sampling import bits, stream
 
 # Visible units, hidden units and rows of a batch, on both sides of every size of word, vector and tile.
 SHAPES = {

@@ -1,7 +1,8 @@
 """The contract of the `rbm` kernel.
 
 Units are -1 or +1, and p(v, h) is proportional to exp(v W h + c v + b h). Given the other layer, a unit
-with the field x is +1 with probability (1 + tanh x) / 2. Rows of spins are packed as in `latticebench.bits`.
+with the field x is +1 with probability (1 + tanh x) / 2.
+Rows of spins are packed as in `latticebench.sampling.bits`.
 """
 
 from abc import ABC, abstractmethod
@@ -10,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench.stream import Key
+from latticebench.sampling.stream import Key
 
 Reals = NDArray[np.float32]
 Packed = NDArray[np.uint8]

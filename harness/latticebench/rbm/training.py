@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from latticebench import stream
-from latticebench.arrays import checked
 from latticebench.errors import ContractError
+from latticebench.plugins.guards import checked
 from latticebench.rbm.contract import Machine, Packed, Rule, Trainer, Training
+from latticebench.sampling import stream
 
 INITIAL_SPREAD = 0.01
 PRODUCTS_IN_A_CALL = 2**35  # So that Ctrl-C is heard within a second or so.

@@ -12,15 +12,14 @@ from typing import Any
 
 import jinja2
 
-from latticebench import folder as folders
 from latticebench.checks import EXIT_CODES, Check, Status, tally
-from latticebench.errors import InputError, blame
-from latticebench.notation import with_error
-from latticebench.result import SUMMARY, Result, load, read_summary, working_seconds
+from latticebench.errors import InputError, blame, printable
+from latticebench.results import folder as folders
+from latticebench.results.result import SUMMARY, Result, load, read_summary, working_seconds
+from latticebench.results.tables import ROWS_SHOWN, excerpt
+from latticebench.statistics.metric import with_error
 from latticebench.suites import record
 from latticebench.suites.record import JobRow, SuiteResult, load_suite
-from latticebench.tables import ROWS_SHOWN, excerpt
-from latticebench.text import printable
 
 FIGURE_BYTES = 40_000_000
 CHECKS_SHOWN = 200

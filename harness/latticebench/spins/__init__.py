@@ -1,6 +1,6 @@
 """The spin models beyond square-lattice Ising: their descriptions, contracts, tuning and exact answers."""
 
-from latticebench.extension import Kernel, hookimpl
+from latticebench.plugins.records import Kernel, hookimpl
 
 DISCRETE_SAMPLE = "discrete-sample"
 XY_SAMPLE = "xy-sample"

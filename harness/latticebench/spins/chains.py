@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
-from latticebench.arrays import checked
 from latticebench.errors import ContractError
+from latticebench.plugins.guards import checked
+from latticebench.sampling import stream
 from latticebench.spins.contract import DiscretePlan, Records, XYPlan
 from latticebench.spins.measures import Measures, Series
 from latticebench.spins.model import Model

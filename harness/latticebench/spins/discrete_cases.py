@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from latticebench.arrays import checked, unchanged
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
 from latticebench.errors import ContractError
-from latticebench.seeding import CHAINS as SEEDED
-from latticebench.seeding import check_seeding
+from latticebench.evidence.seeding import CHAINS as SEEDED
+from latticebench.evidence.seeding import check_seeding
+from latticebench.plugins.guards import checked, unchanged
 from latticebench.spins.contract import Records
 from latticebench.spins.exact import check_mean, check_sample
 from latticebench.spins.model import Model

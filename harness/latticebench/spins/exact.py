@@ -3,12 +3,12 @@
 import numpy as np
 
 from latticebench.checks import Check, Status
-from latticebench.notation import with_error
 from latticebench.spins import enumeration
 from latticebench.spins.model import Model
 from latticebench.spins.observables import terms
 from latticebench.spins.sampling import Sample
 from latticebench.statistics.autocorrelation import Floats
+from latticebench.statistics.metric import with_error
 from latticebench.statistics.significance import likelihood_ratio, skewed_student
 
 TESTS_A_POINT = 12  # Five observables, the drift of up to six series, and the starts.

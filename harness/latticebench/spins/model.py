@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
+from latticebench.sampling import stream
 from latticebench.spins import DISCRETE_SAMPLE, XY_SAMPLE
 from latticebench.spins.catalogue import MODELS, Description, Offset, Term
 from latticebench.statistics.autocorrelation import Floats

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
+from latticebench.sampling import stream
 from latticebench.spins.catalogue import NEAREST, Offset, Term
 from latticebench.spins.contract import DiscretePlan, XYPlan
 from latticebench.spins.model import Model, neighbour

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
 from latticebench.checks import Check
-from latticebench.experiment import Metric
 from latticebench.ising.observables import NAMES, Estimates
 from latticebench.ising.strategy import choose_chains
 from latticebench.ising.tuning import LEAST_MOVES
-from latticebench.sampling import SamplingOptions
+from latticebench.sampling import stream
+from latticebench.sampling.options import SamplingOptions
 from latticebench.spins import observables, storage
 from latticebench.spins.chains import MOST_RUNGS, VALUES_PER_CALL, Chains, build_ladder
 from latticebench.spins.measures import Series
@@ -25,6 +24,7 @@ from latticebench.spins.plans import Moves
 from latticebench.spins.starts import kinds
 from latticebench.statistics.autocorrelation import MANY_CHAINS, Floats, Mean, Memory, Split
 from latticebench.statistics.equilibrium import check_equilibrium
+from latticebench.statistics.metric import Metric
 from latticebench.statistics.pilot import Schedule, lags_needed, run_pilot
 from latticebench.statistics.significance import student
 

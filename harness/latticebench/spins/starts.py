@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import stream
+from latticebench.sampling import stream
 from latticebench.spins.catalogue import frustrated
 from latticebench.spins.contract import Reals, Spins
 from latticebench.spins.model import Model

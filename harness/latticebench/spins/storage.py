@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench import bits
+from latticebench.sampling import bits
 from latticebench.spins.catalogue import MODELS
 
 

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from latticebench.arrays import checked, unchanged
 from latticebench.checks import Check, Status
 from latticebench.conformance import Case, Trial, first_fault, gravest
-from latticebench.seeding import CHAINS
+from latticebench.evidence.seeding import CHAINS
+from latticebench.plugins.guards import checked, unchanged
 from latticebench.spins.contract import Reals, XYPlan, XYSampler
 from latticebench.spins.discrete_cases import every_site_moves, own_randomness, sampling
 from latticebench.spins.enumeration import xy_energy

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from latticebench.checks import Check, Status
-from latticebench.experiment import Metric
 from latticebench.statistics.autocorrelation import Floats, Split
+from latticebench.statistics.metric import Metric
 
 MOST_BLOCKS = 64
 LEAST_BLOCKS = 16

@@ -9,8 +9,8 @@ import numpy as np
 
 from latticebench.checks import Status, overall, tally
 from latticebench.errors import InputError, unknown
-from latticebench.notation import with_error
-from latticebench.result import Result
+from latticebench.results.result import Result
+from latticebench.statistics.metric import with_error
 from latticebench.suites.definition import Claim
 from latticebench.suites.outputs import NEGLIGIBLE, Evidence, Output, chance, outputs, scores
 

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from latticebench.checks import Status
-from latticebench.ensemble import Ensemble
 from latticebench.experiment import Rule
-from latticebench.notation import with_error
-from latticebench.result import Result
+from latticebench.results.ensemble import Ensemble
+from latticebench.results.result import Result
+from latticebench.statistics.metric import with_error
 from latticebench.suites.outputs import Evidence, Output, chance, outputs, scores
 
 ENSEMBLE = "ensemble"

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from latticebench.result import Result
+from latticebench.results.result import Result
 from latticebench.statistics.weights import LEAST_BLOCKS
 
 FREEDOM = LEAST_BLOCKS - 1  # No error here comes from fewer blocks or chains.

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from latticebench import selection
 from latticebench.errors import BackendError, InputError, blame, unknown
-from latticebench.extension import Backend, resolve
+from latticebench.execution.job import Job, folder_name
 from latticebench.parameters import Common, parse
-from latticebench.plugins import registry
-from latticebench.running import Job, folder_name
+from latticebench.plugins import selection
+from latticebench.plugins.records import Backend, resolve
+from latticebench.plugins.registry import registry
 from latticebench.suites import definition
 from latticebench.suites.definition import ALL, Claim, Definition, Entry, at
 
@@ -97,7 +97,7 @@ def beside(place: Path, value: Any) -> Any:
 def expand(path: Path, key: str, entry: Entry) -> Iterator[tuple[str, dict[str, Any]]]:
     """The name and the options, with any seed, of each point of the grid."""
     with at(path, f"{key}.task"), blame(f"task {entry.task!r}"):
-        fields = resolve(registry().task(entry.task).experiment).parameters.model_fields
+        fields = resolve(registry().task(entry.task).experiment).parameters.options()
     options = {"seed", *(name for name, field in fields.items() if not field.exclude)}
     seen = set() if entry.seed is None else {"seed"}
     for section, names in ("params", entry.params), ("grid", entry.grid):

@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 from pydantic import TypeAdapter
 
-from latticebench import folder
 from latticebench.checks import EXIT_CODES, Check, Status, overall
 from latticebench.errors import InputError, describe, unknown
-from latticebench.result import FORMAT, Result, load
-from latticebench.tables import as_csv
+from latticebench.results import folder
+from latticebench.results.result import FORMAT, Result, load
+from latticebench.results.tables import as_csv
 
 SUMMARY = "suite.json"
 JOBS = "jobs"

@@ -10,15 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from latticebench import folder
 from latticebench.errors import BackendError, InputError, LatticebenchError
-from latticebench.extension import Backend
+from latticebench.execution.job import Job, Order
+from latticebench.execution.spread import Spread, unpack
 from latticebench.parameters import parse
-from latticebench.plugins import registry
+from latticebench.plugins.records import Backend
+from latticebench.plugins.registry import registry
 from latticebench.progress import Progress, showing_progress
-from latticebench.result import Result, load
-from latticebench.running import Job, Order
-from latticebench.spread import Spread, unpack
+from latticebench.results import folder
+from latticebench.results.result import Result, load
 from latticebench.suites import built_in
 from latticebench.suites.plan import Group, Plan, home, make_plan
 from latticebench.suites.record import JOBS, SUMMARY, Heading, SuiteResult, load_suite

@@ -6,8 +6,8 @@ from typing import Any
 
 from latticebench.checks import FALSE_ALARM_RATE, Status, tally
 from latticebench.errors import LatticebenchError, blame
-from latticebench.result import Result, working_seconds
-from latticebench.running import Job
+from latticebench.execution.job import Job
+from latticebench.results.result import Result, working_seconds
 from latticebench.suites import claims
 from latticebench.suites.comparison import Comparison, compare
 from latticebench.suites.definition import Claim

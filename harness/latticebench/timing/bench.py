@@ -13,19 +13,20 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from pydantic import Field
 
-from latticebench import folder, provenance, selection
 from latticebench.checks import Check, Status, overall, tally
 from latticebench.errors import InputError, blame, unknown
-from latticebench.extension import Backend, resolve
 from latticebench.parameters import Common, parse
-from latticebench.plugins import registry
+from latticebench.plugins import selection
+from latticebench.plugins.records import Backend, resolve
+from latticebench.plugins.registry import registry
 from latticebench.progress import Progress, showing_progress
 from latticebench.reports.page import report
-from latticebench.result import Result, load, save
+from latticebench.results import folder, provenance
+from latticebench.results.result import Result, load, save
 from latticebench.timing.figures import draw_scaling, figure_name
 from latticebench.timing.race import Entry, Race
 from latticebench.timing.remote import Remote
-from latticebench.validation import TIMEOUTS, candidates, several, validate
+from latticebench.validation.running import TIMEOUTS, candidates, several, validate
 from latticebench.workloads import Workload
 
 if TYPE_CHECKING:
@@ -112,7 +113,7 @@ def measure(
     with ExitStack() as stack:
         timeout = max(TIMEOUTS["quick"], 10 * options.limit)
         remotes = {
-            b.name: stack.enter_context(closing(Remote(b, options.workers, timeout))) for b in backends
+            b.name: stack.enter_context(closing(Remote(b, options.thread_count, timeout))) for b in backends
         }
         race = Race(remotes, options.repeats, options.limit)
         bar.begin("Timing", len(chosen))
@@ -172,7 +173,9 @@ def bench(
     with showing_progress(progress) as bar:
         speed, checks, facts = measure(list(backends.values()), chosen, options, findings, bar)
     params = {"backend": [b.name for b in named], "kernel": several(kernel), "workload": several(workload)}
-    params |= {name: [value] for name, value in (options.model_dump() | {"threads": options.workers}).items()}
+    params |= {
+        name: [value] for name, value in (options.model_dump() | {"threads": options.thread_count}).items()
+    }
     pairs = [
         (name, value) for name, values in ({"plugin": registry().files} | params).items() for value in values
     ]
@@ -187,7 +190,7 @@ def bench(
         kernels={},
         request=request,
         timing={"seconds": time.perf_counter() - began},
-        environment=provenance.environment([], options.workers) | {"backends": facts},
+        environment=provenance.environment([], options.thread_count) | {"backends": facts},
         metrics={},
         checks=[*(verdict(*pair) for pair in findings.items()), *checks],
         tables={"speed": speed},

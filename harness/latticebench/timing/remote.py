@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from latticebench import provenance
 from latticebench.checks import Status
 from latticebench.conformance import located
-from latticebench.dispatch import opened, parcel
 from latticebench.errors import InputError
-from latticebench.extension import Backend, resolve
-from latticebench.isolation import Worker
-from latticebench.plugins import registry
+from latticebench.execution.isolation import Worker
+from latticebench.plugins.records import Backend, resolve
+from latticebench.plugins.registry import registry
+from latticebench.results import provenance
 from latticebench.timing.stopwatch import Lap, Stopwatch, peak_memory
+from latticebench.validation.dispatch import opened, parcel
 
 LAP_SECONDS = 0.1
 POLL_SECONDS = 0.02

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import psutil
 
-from latticebench import selection
 from latticebench.errors import ContractError
-from latticebench.extension import Backend
+from latticebench.plugins import selection
+from latticebench.plugins.records import Backend
 from latticebench.workloads import Workload
 
 GREATEST_GROWTH = 30

@@ -13,8 +13,8 @@ from urllib.request import url2pathname
 from asv.config import Config
 from asv.machine import Machine, MachineCollection
 
-from latticebench import provenance
 from latticebench.errors import InputError
+from latticebench.results import provenance
 from latticebench.tracking.checkouts import CONFIGURATION, ONE_THREAD, command
 
 

@@ -10,11 +10,11 @@ from time import perf_counter
 from typing import Any
 
 import latticebench
-from latticebench import selection
 from latticebench.checks import Status
 from latticebench.errors import InputError
-from latticebench.extension import Backend, resolve
-from latticebench.plugins import registry
+from latticebench.plugins import selection
+from latticebench.plugins.records import Backend, resolve
+from latticebench.plugins.registry import registry
 from latticebench.workloads import Workload, version_of
 
 LAP_SECONDS = 0.03

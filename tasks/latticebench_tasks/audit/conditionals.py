@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betainc, expit, ndtri, stdtr
 
-from latticebench import bits
 from latticebench.data.blocks import Block
 from latticebench.ising.model import Ising
+from latticebench.sampling import bits
 
 REGIONS = ("bulk", "bulk", "edge", "edge")
 FIELDS = 2 * np.bitwise_count(np.arange(16)).astype(int) - 4

@@ -11,17 +11,16 @@ from scipy.optimize import brentq
 
 from latticebench.checks import Check, Status
 from latticebench.data.blocks import Block
-from latticebench.experiment import Metric
 from latticebench.ising import kaufman
 from latticebench.ising.exact import Exact, exact_values, solve
 from latticebench.ising.model import Ising
 from latticebench.ising.observables import NAMES, estimate
-from latticebench.notation import with_error
 from latticebench.statistics.autocorrelation import Floats, Mean, Split
+from latticebench.statistics.metric import Metric, with_error
 from latticebench.statistics.significance import likelihood_ratio
-from latticebench_tasks import independence
 from latticebench_tasks.audit import conditionals
-from latticebench_tasks.independence import Independence
+from latticebench_tasks.shared import independence
+from latticebench_tasks.shared.independence import Independence
 
 LEAST_ESS = 50
 CHECKS = 9  # Five observables, two of the conditionals, drift and extremes.

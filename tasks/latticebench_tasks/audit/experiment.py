@@ -9,10 +9,11 @@ from pydantic import Field, PlainSerializer, model_validator
 
 from latticebench import InputError
 from latticebench.checks import FALSE_ALARM_RATE, overall
-from latticebench.experiment import Context, Metric, Outcome
+from latticebench.experiment import Context, Outcome
 from latticebench.phi4 import FIELD_SAMPLE
-from latticebench_tasks.phi4_actions import CRITICAL, ActionOptions, couplings_input
-from latticebench_tasks.source import Analysis, DataParameters, Extent, file_field, spell
+from latticebench.statistics.metric import Metric
+from latticebench_tasks.shared.phi4_actions import CRITICAL, ActionOptions, couplings_input
+from latticebench_tasks.shared.source import Analysis, DataParameters, Extent, file_field, spell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,7 +65,7 @@ def headline_numbers(tables: dict[str, "pd.DataFrame"]) -> dict[str, Metric]:
 def stored_parameters(params: AuditParameters) -> dict[str, Any]:
     """mu^2 and lambda of our own ensemble, if that is the data, and otherwise the defaults."""
     from latticebench.data.files import Source
-    from latticebench.ensemble import Ensemble
+    from latticebench.results.ensemble import Ensemble
 
     first = params.data[0]
     if isinstance(first, str | os.PathLike) and (source := Source.of(first)).is_ensemble():

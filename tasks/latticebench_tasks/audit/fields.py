@@ -10,8 +10,7 @@ import pandas as pd
 
 from latticebench.checks import FALSE_ALARM_RATE, Check, Status, overall
 from latticebench.data.blocks import Block
-from latticebench.experiment import Metric, Outcome
-from latticebench.notation import with_error
+from latticebench.experiment import Outcome
 from latticebench.phi4.action import Action
 from latticebench.phi4.free_energy import log_ratio
 from latticebench.phi4.identities import (
@@ -24,10 +23,11 @@ from latticebench.phi4.identities import (
 )
 from latticebench.phi4.sampling import FieldSampling, basics, in_pieces, watched
 from latticebench.statistics.autocorrelation import Floats, Mean
+from latticebench.statistics.metric import Metric, with_error
 from latticebench.statistics.significance import student
 from latticebench.statistics.weights import Weights
 from latticebench_tasks.audit.weighted import SINGLE_PRECISION
-from latticebench_tasks.independence import assess
+from latticebench_tasks.shared.independence import assess
 
 LEAST_ESS = 100
 ALARM = FALSE_ALARM_RATE / (len(IDENTITIES) + 1)

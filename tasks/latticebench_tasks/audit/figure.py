@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from latticebench import Result
-from latticebench_tasks.style import DPI, OKABE_ITO, size_styles
+from latticebench_tasks.shared.style import DPI, OKABE_ITO, size_styles
 
 LEAST_SPINS = 100
 

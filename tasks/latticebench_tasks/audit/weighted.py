@@ -9,8 +9,8 @@ from latticebench.checks import Check, Status
 from latticebench.ising import kaufman
 from latticebench.ising.exact import exact_values
 from latticebench.ising.observables import NAMES, from_sums, powers, smallest_event
-from latticebench.notation import with_error
 from latticebench.statistics.autocorrelation import Floats, Mean
+from latticebench.statistics.metric import with_error
 from latticebench.statistics.significance import likelihood_ratio, student
 from latticebench.statistics.weights import Weights
 from latticebench_tasks.audit.equilibrium import Examination

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from latticebench import InputError, bits
+from latticebench import InputError
 from latticebench.experiment import Context, Outcome, Rule
 from latticebench.matrix import MATRIX
-from latticebench_tasks.fitting import convergence, pending
-from latticebench_tasks.source import Analysis, DataParameters, Extent, by_size
+from latticebench.sampling import bits
+from latticebench_tasks.shared.fitting import convergence, pending
+from latticebench_tasks.shared.source import Analysis, DataParameters, Extent, by_size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

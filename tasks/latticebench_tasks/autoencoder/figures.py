@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from latticebench import Result
 from latticebench.ising.model import CRITICAL_TEMPERATURE
 from latticebench_tasks.pca.figures import POINTS, draw_extrapolation
-from latticebench_tasks.style import DPI, mark_critical, size_styles
+from latticebench_tasks.shared.style import DPI, mark_critical, size_styles
 
 CURVES = {
     "z1": (r"$\langle|z_1|\rangle$", "The latent variable"),

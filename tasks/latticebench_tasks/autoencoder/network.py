@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from latticebench.arrays import checked
 from latticebench.matrix.contract import Matrix
+from latticebench.plugins.guards import checked
 from latticebench.statistics.autocorrelation import Floats
 
 WIDTH = 4

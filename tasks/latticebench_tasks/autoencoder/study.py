@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from latticebench import stream
 from latticebench.checks import Check, Status
 from latticebench.data.blocks import Block
 from latticebench.experiment import Context
 from latticebench.matrix import MATRIX
+from latticebench.sampling import stream
 from latticebench.statistics.autocorrelation import Floats
 from latticebench_tasks.autoencoder.network import Network, Spins, train
 

@@ -3,9 +3,8 @@
 import pandas as pd
 
 from latticebench.checks import Check, Status, overall
-from latticebench.experiment import Metric
 from latticebench.ising.model import CRITICAL_TEMPERATURE
-from latticebench.notation import with_error
+from latticebench.statistics.metric import Metric, with_error
 from latticebench_tasks.pca import tables
 
 TOLERANCE = 0.05  # In units of |J|.

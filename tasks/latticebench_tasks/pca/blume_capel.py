@@ -8,9 +8,8 @@ from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtri
 
 from latticebench.checks import Check, Status
-from latticebench.experiment import Metric
-from latticebench.notation import with_error
 from latticebench.statistics.autocorrelation import Floats
+from latticebench.statistics.metric import Metric, with_error
 from latticebench_tasks.pca.findings import LEAST_SIDE, verdict
 from latticebench_tasks.pca.peaks import RESAMPLES
 

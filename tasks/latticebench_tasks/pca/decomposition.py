@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from latticebench import InputError, bits
+from latticebench import InputError
 from latticebench.data.blocks import Block
 from latticebench.matrix.contract import Algebra
+from latticebench.sampling import bits
 from latticebench.spins import storage
 from latticebench.statistics.autocorrelation import Floats
 from latticebench_tasks.pca.matrices import Bits, RealMatrix, ThreeStates, occupancy

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from latticebench import InputError, bits
+from latticebench import InputError
 from latticebench.checks import FALSE_ALARM_RATE, Check, Status
 from latticebench.experiment import Context, Outcome, Rule
 from latticebench.matrix import MATRIX
+from latticebench.sampling import bits
 from latticebench.spins import storage
 from latticebench.spins.catalogue import MODELS
 from latticebench_tasks.pca.parameters import CHUNK_BYTES, GRAM_SITES, KEPT_BYTES, PcaParameters
 from latticebench_tasks.sample.parameters import scanned
-from latticebench_tasks.source import Analysis, Extent, by_size
+from latticebench_tasks.shared.source import Analysis, Extent, by_size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 from latticebench import Result
 from latticebench.ising.model import CRITICAL_TEMPERATURE
-from latticebench.notation import with_error
+from latticebench.statistics.metric import with_error
 from latticebench_tasks.pca.blume_capel import ORDER_EXPONENT, first_order, known_transition
 from latticebench_tasks.sample.parameters import scanned
-from latticebench_tasks.style import AXES, CRITICAL_LINE, DPI, curves, size_styles, title
+from latticebench_tasks.shared.style import AXES, CRITICAL_LINE, DPI, curves, size_styles, title
 
 IMAGES = 6
 SIZES_PICTURED = 6

@@ -7,8 +7,8 @@ import numpy as np
 
 from latticebench.checks import Check, Status
 from latticebench.data.blocks import Block
-from latticebench.notation import with_error
 from latticebench.statistics.autocorrelation import Floats
+from latticebench.statistics.metric import with_error
 from latticebench_tasks.pca import tables
 from latticebench_tasks.pca.decomposition import Components
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench.arrays import checked
 from latticebench.matrix.contract import Matrix
+from latticebench.plugins.guards import checked
 from latticebench.statistics.autocorrelation import Floats
 
 Opener = Callable[[NDArray[np.uint8]], Matrix]

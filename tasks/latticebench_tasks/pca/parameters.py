@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from latticebench import InputError
 from latticebench.spins.catalogue import MODELS
-from latticebench_tasks.source import ModelDataParameters
+from latticebench_tasks.shared.source import ModelDataParameters
 
 GRAM_SITES = 4096  # Beyond this no sites-by-sites matrix is formed.
 CHUNK_BYTES = 2**25

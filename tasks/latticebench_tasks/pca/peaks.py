@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial
 
-from latticebench.experiment import Metric
 from latticebench.statistics.autocorrelation import Floats
+from latticebench.statistics.metric import Metric
 
 SHOULDER, SHOULDERS = 0.6, (0.54, 0.68)
 DEGREE = 5

@@ -9,7 +9,7 @@ import pandas as pd
 
 from latticebench.checks import Check, Status
 from latticebench.data.blocks import Block
-from latticebench.experiment import Metric
+from latticebench.statistics.metric import Metric
 from latticebench_tasks.pca import peaks
 from latticebench_tasks.pca.decomposition import Components
 

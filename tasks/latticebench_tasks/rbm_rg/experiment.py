@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from latticebench import InputError, bits
+from latticebench import InputError
 from latticebench.checks import Check, Status
 from latticebench.errors import NOT_SPINS
-from latticebench.experiment import Context, Metric, Needs, Outcome, Rule
+from latticebench.experiment import Context, Needs, Outcome, Rule
 from latticebench.ising.model import count_unlike
 from latticebench.rbm import RBM
+from latticebench.sampling import bits
+from latticebench.statistics.metric import Metric
 from latticebench_tasks.rbm_rg.parameters import LEAST_SAMPLES, MOST_WEIGHTS, RbmRgParameters
-from latticebench_tasks.source import Analysis, Extent
+from latticebench_tasks.shared.source import Analysis, Extent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from latticebench import Result
 from latticebench.rbm.stack import RbmStack
 from latticebench_tasks.rbm_rg import geometry
-from latticebench_tasks.style import DPI, MARKERS, OKABE_ITO
+from latticebench_tasks.shared.style import DPI, MARKERS, OKABE_ITO
 
 UNITS_PICTURED = 8
 

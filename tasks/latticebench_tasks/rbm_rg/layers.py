@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latticebench import bits, stream
-from latticebench.arrays import checked
-from latticebench.experiment import Context, Metric
+from latticebench.experiment import Context
+from latticebench.plugins.guards import checked
 from latticebench.rbm import RBM
 from latticebench.rbm.contract import Machine, Packed, Reals, Rule
 from latticebench.rbm.stack import choose_spins
 from latticebench.rbm.training import rates, train
+from latticebench.sampling import bits, stream
 from latticebench.statistics.autocorrelation import Floats
+from latticebench.statistics.metric import Metric
 from latticebench_tasks.rbm_rg.parameters import RbmRgParameters
 
 RUNS = 200  # The rows are cut into this many runs, and every tenth run is held out.

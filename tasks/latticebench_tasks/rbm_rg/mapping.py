@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from latticebench import bits, stream
 from latticebench.checks import Check, Status
 from latticebench.experiment import Context
 from latticebench.rbm import RBM
 from latticebench.rbm.contract import Machine, Rule
 from latticebench.rbm.enumeration import energies, states
 from latticebench.rbm.training import rates, train
+from latticebench.sampling import bits, stream
 from latticebench.statistics.autocorrelation import Floats
 
 SIDE, SITES, COUPLING = 3, 9, 0.408

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Field
 
 from latticebench.parameters import as_list
-from latticebench_tasks.source import DataParameters
+from latticebench_tasks.shared.source import DataParameters
 
 PAPER_TEMPERATURE = 1 / 0.408
 MOST_WEIGHTS = 2**28

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.stats.mstats import mjci
 
-from latticebench import bits
-from latticebench.experiment import Metric
 from latticebench.rbm.stack import RbmStack
+from latticebench.sampling import bits
 from latticebench.statistics.autocorrelation import Floats
+from latticebench.statistics.metric import Metric
 from latticebench_tasks.rbm_rg import geometry
 from latticebench_tasks.rbm_rg.layers import SITES_IN_A_SCORE, Layer, mean_of
 

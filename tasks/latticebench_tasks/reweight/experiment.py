@@ -8,7 +8,7 @@ from latticebench import InputError
 from latticebench.checks import Check, Status
 from latticebench.experiment import Context, Outcome
 from latticebench_tasks.reweight.parameters import BINS, ReweightParameters
-from latticebench_tasks.source import Analysis, Extent, by_size
+from latticebench_tasks.shared.source import Analysis, Extent, by_size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

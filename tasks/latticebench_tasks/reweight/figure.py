@@ -5,10 +5,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from latticebench import Result
-from latticebench.notation import with_error
+from latticebench.statistics.metric import with_error
 from latticebench.statistics.weights import LEAST_ESS
 from latticebench_tasks.sample.figure import enumerated_curves, exact_curves, head, six_panels
-from latticebench_tasks.style import AXES, CRITICAL_LINE, LABELS, curves, mark_critical, title
+from latticebench_tasks.shared.style import AXES, CRITICAL_LINE, LABELS, curves, mark_critical, title
 
 FEW_TARGETS = 12
 

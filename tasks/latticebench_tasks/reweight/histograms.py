@@ -21,7 +21,7 @@ from scipy.optimize import root
 from latticebench.data.blocks import Block
 from latticebench.statistics import weights
 from latticebench.statistics.autocorrelation import Floats
-from latticebench_tasks.independence import assess
+from latticebench_tasks.shared.independence import assess
 
 SAMPLES_IN_COMMON = 10
 VALUES_AT_ONCE = 2**22

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from latticebench import InputError
 from latticebench.parameters import Scan, scan_field
 from latticebench_tasks.sample.parameters import Coupling
-from latticebench_tasks.source import ModelDataParameters, file_field
+from latticebench_tasks.shared.source import ModelDataParameters, file_field
 
 BINS = 256  # Across a source whose energies are too many to keep apart.
 

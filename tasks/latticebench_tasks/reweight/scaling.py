@@ -6,8 +6,8 @@ K. Binder, Z. Phys. B 43, 119 (1981).
 import numpy as np
 from numpy.polynomial import polynomial
 
-from latticebench.experiment import Metric
 from latticebench.statistics.autocorrelation import Floats
+from latticebench.statistics.metric import Metric
 from latticebench.statistics.weights import jackknife_error
 from latticebench_tasks.reweight.histograms import Histograms
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from latticebench import bits, stream
+from latticebench.sampling import bits, stream
 from latticebench.statistics.autocorrelation import Floats
 from latticebench.statistics.weights import leave_one_out
 from latticebench_tasks.rg_flow.blocking import CELLS, COUPLINGS, block, measure

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from latticebench import stream
 from latticebench.checks import Check
 from latticebench.experiment import Context, Experiment, Needs, Outcome
 from latticebench.ising import SAMPLE
@@ -14,6 +13,7 @@ from latticebench.ising.sampling import Sampling
 from latticebench.parameters import Parameters, Scan, scan_field
 from latticebench.rbm import RBM
 from latticebench.rbm.contract import Packed
+from latticebench.sampling import stream
 from latticebench_tasks.rg_flow.blocking import COUPLINGS, MAJORITY
 
 if TYPE_CHECKING:
@@ -61,8 +61,8 @@ def plan(samples: int, context: Context) -> Sampling:
 
 
 def draw_samples(model: Ising, samples: int, alarm: float, context: Context) -> tuple[Packed, list[Check]]:
-    from latticebench.ensemble import EnsembleWriter
     from latticebench.ising.exact import check_sample
+    from latticebench.results.ensemble import EnsembleWriter
 
     writer = EnsembleWriter(None, 1, samples)
     (sample,) = plan(samples, context).run([model], writer.add_configurations)

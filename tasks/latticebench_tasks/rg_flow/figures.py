@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from latticebench.ising.model import CRITICAL_TEMPERATURE
 from latticebench_tasks.rg_flow.tables import EXACT
-from latticebench_tasks.style import CRITICAL_LINE, DPI, MARKERS, OKABE_ITO, size_styles
+from latticebench_tasks.shared.style import CRITICAL_LINE, DPI, MARKERS, OKABE_ITO, size_styles
 
 
 def draw_flow(flow: pd.DataFrame) -> Figure:

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import expit
 
-from latticebench import bits, stream
 from latticebench.experiment import Context
 from latticebench.rbm import RBM
 from latticebench.rbm.contract import Machine, Packed, Rule
 from latticebench.rbm.training import rates, train
+from latticebench.sampling import bits, stream
 from latticebench.statistics.autocorrelation import Floats
 
 BLOCKS, EPOCHS, RATE, RULE = 2**18, 4, 0.1, Rule(batch=1024, steps=5, momentum=0.5)

@@ -7,9 +7,8 @@ from typing import Any
 
 from latticebench.checks import FALSE_ALARM_RATE, Check, Status
 from latticebench.conformance import gravest
-from latticebench.experiment import Metric
-from latticebench.notation import with_error
 from latticebench.statistics.autocorrelation import Floats, Mean
+from latticebench.statistics.metric import Metric, with_error
 from latticebench.statistics.significance import student
 from latticebench.statistics.weights import jackknife_error
 from latticebench_tasks.rg_flow import estimates

@@ -11,7 +11,7 @@ from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising
 from latticebench.spins import exact
 from latticebench.spins.model import SYMBOLS, Model
 from latticebench_tasks.sample.parameters import scanned
-from latticebench_tasks.style import (
+from latticebench_tasks.shared.style import (
     AXES,
     CRITICAL_LINE,
     DPI,

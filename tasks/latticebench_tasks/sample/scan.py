@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from latticebench import bits
 from latticebench.checks import FALSE_ALARM_RATE, Check, Status
-from latticebench.experiment import Context, Metric, Needs, Outcome
+from latticebench.experiment import Context, Needs, Outcome
 from latticebench.ising import SAMPLE, sampling
 from latticebench.ising.observables import NAMES
+from latticebench.sampling import bits
 from latticebench.spins import storage
+from latticebench.statistics.metric import Metric
 from latticebench_tasks.sample.parameters import SampleParameters
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ def ising_points(how: sampling.Sampling, models: list[Any], sink: Any, alarm: fl
 
 
 def other_points(how: "Sampling", models: list[Any], sink: Any, alarm: float) -> Iterator[Sampled]:
-    from latticebench.ensemble import SERIES
+    from latticebench.results.ensemble import SERIES
     from latticebench.spins.exact import check_sample, exact_values
 
     for number, model in enumerate(models):
@@ -121,7 +122,7 @@ def sample_points(params: SampleParameters, context: Context, numbers: range) ->
     # These take most of a second to import, which `run sample --help` does without.
     import pandas as pd
 
-    from latticebench.ensemble import Ensemble, EnsembleWriter
+    from latticebench.results.ensemble import Ensemble, EnsembleWriter
 
     whole, run = params.models(), ising_points if params.model == "ising" else other_points
     models, rows, checks = [whole[number] for number in numbers], [], []

@@ -1,0 +1,1 @@
+"""Tests of whether configurations are what they claim to be."""

@@ -1,0 +1,1 @@
+"""Running a job: here, in other processes, or on a cluster."""

@@ -1,0 +1,1 @@
+"""Plugins: what they hand over, how they are found, and which backend runs a kernel."""

@@ -1,0 +1,153 @@
+"""An output folder: one run at a time, and nothing in it is replaced until the new result is whole.
+
+Work in progress lies in .unfinished/REQUEST/: the result being built, and the finished parts of its scan.
+"""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from latticebench.errors import InputError
+from latticebench.results.result import SUMMARY, read_summary
+
+LOCK = ".lock"
+UNFINISHED = ".unfinished"
+STAGING = "result"
+PARTS = "parts"
+JOINED = "joined.json"
+"""Among the parts, once their samples are on their way into the staged ensemble."""
+REPORT = "report.html"
+REPORT_MARK = b'<meta name="generator" content="latticebench">'
+ADVICE = "Choose another folder, or pass --overwrite."
+
+
+def workspace(folder: Path, request: str) -> Path:
+    return folder / UNFINISHED / request[:16]
+
+
+def finished(folder: Path, request: str) -> bool:
+    try:
+        return read_summary(folder).get("request") == request
+    except InputError:
+        return False
+
+
+def refuse_file(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder")
+
+
+def refuse_other_files(folder: Path) -> None:
+    if other := next(folder.glob("[!.]*"), None):
+        raise InputError(f"{folder} already holds other files, such as {other.name}. {ADVICE}")
+
+
+def refuse_other_work(folder: Path, request: str) -> None:
+    if any(
+        part.parents[1] != workspace(folder, request) for part in folder.glob(f"{UNFINISHED}/*/{PARTS}/*")
+    ):
+        raise InputError(f"{folder} holds a different run, unfinished. {ADVICE}")
+
+
+def holds(folder: Path, request: str, overwrite: bool) -> bool:
+    """Whether the folder has this request's result. Refuses one that has anything else to lose."""
+    refuse_file(folder)
+    if overwrite:
+        return False
+    # In this order, the looks are right even while another run of this request moves its files in.
+    occupied = any(folder.glob("[!.]*"))
+    if finished(workspace(folder, request) / STAGING, request):
+        occupied = False
+    if (folder / SUMMARY).exists():
+        try:
+            same = read_summary(folder).get("request") == request
+        except InputError as error:
+            raise InputError(f"{error}. {ADVICE}") from error
+        if not same:
+            raise InputError(f"{folder} holds a different run. {ADVICE}")
+        return True
+    if occupied:
+        refuse_other_files(folder)
+    refuse_other_work(folder, request)
+    return False
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror or error}") from error
+
+
+@contextmanager
+def locked(folder: Path, wait: bool = False) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(folder / LOCK, timeout=-1 if wait else 0):
+            yield
+    except Timeout:
+        raise InputError(f"another run is writing to {folder}") from None
+
+
+def write(path: Path, content: bytes) -> None:
+    """All of the new file or, whatever happens, all of the old one."""
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def is_report(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return REPORT_MARK in file.read(1024)
+    return False
+
+
+def clear(folder: Path, keep: str = "") -> None:
+    for path in folder.glob("*"):
+        if path.name != keep:
+            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+
+
+@contextmanager
+def staged(folder: Path, request: str) -> Iterator[Path]:
+    """A place to build a result, for `publish`. A failure leaves only the parts of a scan behind."""
+    work = workspace(folder, request)
+
+    def reset() -> None:
+        clear(work / STAGING, keep="ensemble.h5" if (work / PARTS / JOINED).exists() else "")
+
+    (work / STAGING).mkdir(parents=True, exist_ok=True)
+    reset()
+    try:
+        yield work / STAGING
+    except BaseException:
+        with suppress(OSError):
+            reset()
+        for empty in work / STAGING, work / PARTS, work, work.parent:
+            with suppress(OSError):
+                empty.rmdir()
+        raise
+
+
+def publish(folder: Path, request: str) -> bool:
+    """If this request's staged result is whole, put it in place of the folder's own. Safe to repeat."""
+    staging = workspace(folder, request) / STAGING
+    if not finished(staging, request):
+        return False
+    with suppress(InputError):
+        stale = [REPORT] if is_report(folder / REPORT) else []
+        for name in [*stale, *read_summary(folder)["files"], SUMMARY]:
+            (folder / name).unlink(missing_ok=True)
+    for name in [*read_summary(staging)["files"], SUMMARY]:
+        if (staging / name).exists():
+            (staging / name).replace(folder / name)
+    shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
+    return True

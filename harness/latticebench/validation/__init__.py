@@ -1,0 +1,1 @@
+"""Putting backends to every kernel's conformance cases."""

@@ -1,0 +1,1 @@
+"""The tasks that follow Bachtis, "Machine learning with quantum field theories"."""

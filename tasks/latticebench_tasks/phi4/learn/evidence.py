@@ -1,0 +1,100 @@
+"""What the learned action reproduces: the distribution of the values, and an image from a random start."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import chdtri
+
+from latticebench.checks import Check, Status
+from latticebench.phi4.contract import STEP, Reals
+from latticebench.phi4.sampling import Chains
+from latticebench.statistics.autocorrelation import Floats
+from latticebench.statistics.metric import Metric, with_error
+from latticebench.statistics.weights import jackknife_error
+
+TOLERANCE = 0.02
+WELL_TOLERANCE = 0.05  # A quartic well is skewed, so even the best fit to a Gaussian peak is a little wider.
+ERRORS = 5  # The couplings carry about as much sampling noise again.
+BINS = 240
+SWEEPS = (0, 1, 10, 50)
+SHORTENING = 0.9
+WIDTH_SLACK = 1.1
+
+
+def distribution(data: Reals, noise: float, model: Reals) -> pd.DataFrame:
+    """The density of the values at all the sites together."""
+    low, high = min(data.min() - 4 * noise, model.min()), max(data.max() + 4 * noise, model.max())
+    edges = np.linspace(low, high, BINS + 1, dtype=np.float64)
+    given, found = (np.histogram(values, edges, density=True)[0] for values in (data, model))
+    blurred = (
+        gaussian_filter1d(given, noise / (edges[1] - edges[0]), mode="constant")
+        if noise > 1e-6 * (high - low)
+        else given
+    )
+    return pd.DataFrame({"phi": (edges[1:] + edges[:-1]) / 2, "data": blurred, "model": found})
+
+
+def mean_and_width(fields: Reals, chosen: Reals | bool = True) -> tuple[Metric, Metric]:
+    """Of the chosen values of fields[chain, record, site], with errors from the scatter between chains."""
+    values, weights = fields.astype(np.float64), np.broadcast_to(chosen, fields.shape)
+    sums = np.array([(weights * values**power).sum(axis=(1, 2)) for power in range(3)])
+    total = sums.sum(axis=1, keepdims=True)
+    count, first, second = np.hstack([total, total - sums])
+    with np.errstate(invalid="ignore", divide="ignore"):  # A peak may be missing.
+        found = np.column_stack([first / count, np.sqrt(second / count - (first / count) ** 2)])
+    errors = jackknife_error(found)
+    return Metric(float(found[0, 0]), float(errors[0])), Metric(float(found[0, 1]), float(errors[1]))
+
+
+def check_peak(
+    name: str, found: tuple[Metric, Metric], mean: float, width: float, tolerance: float = TOLERANCE
+) -> Check:
+    """The tolerance is a share of the width, and for the mean of whichever is larger.
+
+    Where a mode of the whole lattice leaves the errors wider than that, they take its place.
+    """
+    values, errors = np.array(found).T
+    allowed = np.maximum(tolerance * np.array([max(abs(mean), width), width]), ERRORS * errors)
+    status = Status.PASS if (np.abs(values - [mean, width]) <= allowed).all() else Status.FAIL
+    detail = f"{with_error(*found[0])} and {with_error(*found[1])}, for the data's {mean:.4g} and {width:.4g}"
+    return Check(name, status, detail)
+
+
+def check_distribution(data: Reals, noise: float, model: Reals, linear: bool) -> Iterator[Check]:
+    mean, width = float(data.mean(dtype=np.float64)), math.hypot(data.std(dtype=np.float64), noise)
+    if linear:
+        yield check_peak("mean and width", mean_and_width(model), mean, width)
+    elif abs(mean) > 5 * width:
+        for name, side in ("the data's peak", np.sign(mean)), ("its mirror image", -np.sign(mean)):
+            found = mean_and_width(model, side * model > 0)
+            yield check_peak(f"mean and width of {name}", found, side * abs(mean), width, WELL_TOLERANCE)
+    else:
+        yield check_peak(
+            "mean and width, with the data's mirror image", mean_and_width(model), 0, math.hypot(mean, width)
+        )
+
+
+def sweeps_from_random(chains: Chains, low: float, high: float) -> Floats:
+    """One field after each of SWEEPS local sweeps. The Metropolis step starts as long as the data's range."""
+    shape, generator = chains.action.a.shape, np.random.default_rng(chains.key)
+    fields = [generator.uniform(low, high, (1, chains.action.sites)).astype(np.float32)]
+    chain = chains.open(fields[0])
+    for sweep in range(SWEEPS[-1]):
+        constants = chains.plan.constants.copy()
+        constants[:, STEP] = np.maximum(constants[:, STEP], (high - low) * SHORTENING**sweep)
+        plan = chains.plan._replace(constants=constants, sweeps=1, clusters=0)
+        field = chain.record(plan, chains.move + sweep, 1, 1)
+        fields += [field] * (sweep + 1 in SWEEPS)
+    return np.array([field.reshape(shape) for field in fields])
+
+
+def check_image(field: Floats, image: Reals, noise: float, alarm: float) -> Check:
+    distance = float(np.sqrt(np.mean((field - image) ** 2)))
+    limit = WIDTH_SLACK * noise * math.sqrt(chdtri(image.size, alarm) / image.size)
+    detail = f"the field is {distance:.3g} from it (rms), and --noise is {noise:g}"
+    return Check(
+        f"the image after {SWEEPS[-1]} sweeps", Status.PASS if distance <= limit else Status.FAIL, detail
+    )

@@ -1,0 +1,1 @@
+"""The code that several tasks use. No task imports another."""

@@ -1,0 +1,37 @@
+"""The options that name what `phi4-learn` and `phi4-net` learn from."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from latticebench import InputError
+from latticebench.parameters import Parameters
+from latticebench_tasks.shared.source import Sources, file_field
+
+if TYPE_CHECKING:
+    from latticebench.data.examples import Examples
+
+
+class ExampleOptions(Parameters):
+    data: Sources = file_field(
+        "FILE", "Images, a folder of them, an array or an ensemble. Default: generated."
+    )
+    size: int | None = Field(
+        default=None,
+        ge=3,
+        le=512,
+        description="The longest side to shrink images to (64), the side of an array that is in doubt, "
+        "or that of generated data.",
+    )
+    first: int | None = Field(default=None, ge=1, description="Learn from only this many examples.")
+
+    def inputs(self) -> list[Any]:
+        from latticebench.data.examples import expand
+
+        return expand(self.data or [])
+
+    def chosen(self, examples: "Examples") -> "Examples":
+        if (self.first or 0) > len(examples.fields):
+            raise InputError(f"--first is {self.first:,}, and the data are {examples}")
+        return replace(examples, fields=examples.fields[: self.first])
