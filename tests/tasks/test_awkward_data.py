@@ -8,7 +8,7 @@ import latticebench
 from latticebench import InputError
 from latticebench.data.examples import read_examples
 from latticebench.phi4.action import Action
-from latticebench_tasks.phi4.learn import ascent
+from latticebench_tasks.phi4.learn import ascent, starts
 from latticebench_tasks.phi4.learn.terms import Terms
 
 
@@ -27,12 +27,12 @@ def gaussian_moments(action):
 
 def test_the_linked_start_has_the_datas_means():
     data, terms = photographs(40, 5, 7).reshape(40, -1), Terms((5, 7), True)
-    action = ascent.linked_action(terms, terms.means(data, 0)).require_normalisable()
+    action = starts.linked_action(terms, terms.means(data, 0)).require_normalisable()
     np.testing.assert_allclose(gaussian_moments(action)[0], data.mean(axis=0))
 
 
 def test_a_fit_that_opens_another_well_keeps_couplings_near_the_data(monkeypatch):
-    monkeypatch.setattr(ascent, "ESCAPES", 2)  # It saves some twenty epochs.
+    monkeypatch.setattr(ascent, "MOST_ESCAPES", 2)  # It saves some twenty epochs.
     data = photographs(40, 17, 17)
     result = latticebench.run("phi4-learn", data=data, epochs=40, backend="numba", threads=1)
     verdicts = {check.name: check.status for check in result.checks}

@@ -5,7 +5,6 @@ After Hu, Singh and Scalettar, arXiv 1704.00080. The network and the estimate of
 
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-import numpy as np
 from pydantic import Field
 
 from latticebench import InputError
@@ -59,8 +58,8 @@ class Autoencoder(Analysis):
             raise InputError("the autoencoder takes Ising spins (+1 and -1, 1 and 0, or booleans) alone")
         if len({block.coupling for block in blocks}) > 1:
             raise InputError("the data mix several couplings")
-        for size, same in by_size(blocks).items():
-            if sum(block.samples for block in same) < 2:
+        for size, same_size in by_size(blocks).items():
+            if sum(block.samples for block in same_size) < 2:
                 raise InputError(
                     f"the autoencoder needs two samples or more, and there is one of size {size}"
                 )
@@ -75,36 +74,45 @@ class Autoencoder(Analysis):
     def analyse(self, params: AutoencoderParameters, blocks: list["Block"], context: Context) -> Outcome:
         import pandas as pd
 
-        from latticebench_tasks.autoencoder.study import averages, check_tracking, correlation, study
+        from latticebench_tasks.autoencoder import study
         from latticebench_tasks.autoencoder.transition import transition
 
         self.inspect(params, blocks)
-        rows: dict[str, list[dict[str, Any]]] = {"latent": [], "networks": [], "history": []}
+        averages: list[dict[str, Any]] = []
+        networks: list[dict[str, Any]] = []
+        history: list[dict[str, Any]] = []
         arrays: dict[str, dict[str, Any]] = {"latent": {}, "weights": {}}
         checks = []
-        for size, same in by_size(blocks).items():
-            found = study(same, params.latent, params.training_samples, params.epochs, context)
+        for size, same_size in by_size(blocks).items():
+            found = study.study_size(
+                same_size, params.latent, params.training_samples, params.epochs, context
+            )
             epochs = len(found.losses)
             checks.append(convergence(found.converged, epochs, f"convergence, {size}x{size}"))
-            checks += pending([check_tracking(found)], found.converged)
-            rows["latent"] += averages(found)
-            rows["networks"].append(
-                {"size": size, "epochs": epochs, "loss": found.losses[-1], "correlation": correlation(found)}
+            checks += pending([study.check_tracking(found)], found.converged)
+            averages += study.averages(found)
+            networks.append(
+                {
+                    "size": size,
+                    "epochs": epochs,
+                    "loss": found.losses[-1],
+                    "correlation": study.correlation(found),
+                }
             )
-            rows["history"] += [{"size": size, "epoch": n, "loss": x} for n, x in enumerate(found.losses, 1)]
-            given_order = np.argsort(np.concatenate([part.positions for b in same for part in b.parts]))
-            per_sample = {
-                "latent": found.latent.T,
-                "magnetization": found.magnetization,
-                "temperature": np.repeat([b.temperature or np.nan for b in same], [b.samples for b in same]),
-            }
-            arrays["latent"] |= {f"{name}_{size}": x[given_order] for name, x in per_sample.items()}
-            arrays["weights"] |= {f"{name}_{size}": x for name, x in found.network._asdict().items()}
-        tables = {name: pd.DataFrame(listed) for name, listed in rows.items()}
-        tables["latent"]["coupling"] = blocks[0].coupling
-        peaks, critical, verdicts = transition(tables["latent"], checks, context.seed, params.data is None)
+            for epoch, loss in enumerate(found.losses, 1):
+                history.append({"size": size, "epoch": epoch, "loss": loss})
+            for name, values in study.per_sample(found).items():
+                arrays["latent"][f"{name}_{size}"] = values
+            for name, values in found.network._asdict().items():
+                arrays["weights"][f"{name}_{size}"] = values
+
+        latent = pd.DataFrame(averages).assign(coupling=blocks[0].coupling)
+        tables = {"latent": latent, "networks": pd.DataFrame(networks), "history": pd.DataFrame(history)}
+        peaks, critical, verdicts = transition(latent, checks, context.seed, sampled=params.data is None)
+        if len(peaks):
+            tables["peaks"] = peaks
         return Outcome(
-            tables | ({"peaks": peaks} if len(peaks) else {}),
+            tables,
             checks + verdicts,
             {"critical_temperature": critical} if critical else {},
             arrays=arrays,

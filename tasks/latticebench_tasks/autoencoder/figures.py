@@ -1,5 +1,7 @@
 """The latent variable against the magnetisation and the temperature, and what the networks learned."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,13 +18,15 @@ CURVES = {
 
 
 def draw_samples(panels: list[Axes], result: Result) -> None:
-    """z1 against the magnetisation, and z2 against z1 if there is a second panel."""
-    size, arrays = result.tables["latent"]["size"].max(), result.arrays["latent"]
-    some = np.random.default_rng(0).permutation(len(arrays[f"latent_{size}"]))[:POINTS]
-    temperatures = arrays[f"temperature_{size}"][some]
+    """Plot z1 against the magnetisation, and z2 against z1 if there is a second panel."""
+    table = result.tables["latent"]
+    size = table["size"].max()
+    arrays = result.arrays["latent"]
+    shown = np.random.default_rng(0).permutation(len(arrays[f"latent_{size}"]))[:POINTS]
+    temperatures = arrays[f"temperature_{size}"][shown]
     colours = {"c": temperatures, "cmap": "viridis"} if np.ptp(temperatures) > 0 else {}
-    values = [arrays[f"magnetization_{size}"][some], *arrays[f"latent_{size}"][some].T]
-    labels = ["staggered " * int(result.tables["latent"].coupling[0] < 0) + "magnetisation", "$z_1$", "$z_2$"]
+    values = [arrays[f"magnetization_{size}"][shown], *arrays[f"latent_{size}"][shown].T]
+    labels = ["staggered magnetisation" if table.coupling[0] < 0 else "magnetisation", "$z_1$", "$z_2$"]
     for n, axes in enumerate(panels):
         dots = axes.scatter(values[n], values[n + 1], s=4, linewidths=0, **colours)
         axes.set(xlabel=labels[n], ylabel=labels[n + 1], title=f"Samples of L = {size}")
@@ -31,12 +35,17 @@ def draw_samples(panels: list[Axes], result: Result) -> None:
 
 
 def draw_latent(result: Result) -> Figure:
+    """Plot the samples' latent variables and, where there is a scan, their curves and the fit for Tc."""
     table = result.tables["latent"]
-    units, curves = 1 + ("z2" in table), CURVES if table.temperature.nunique() > 1 else {}
-    count = units + len(curves) + ("critical_temperature" in result.metrics)
-    rows = 1 + (count > 3)
-    figure = Figure(figsize=(5.4 * -(-count // rows), 4.2 * rows), dpi=DPI, layout="tight")
-    panels = [figure.add_subplot(rows, -(-count // rows), n + 1) for n in range(count)]
+    units = 2 if "z2" in table else 1
+    curves = CURVES if table.temperature.nunique() > 1 else {}
+    count = units + len(curves)
+    if "critical_temperature" in result.metrics:
+        count += 1
+    rows = 2 if count > 3 else 1
+    columns = math.ceil(count / rows)
+    figure = Figure(figsize=(5.4 * columns, 4.2 * rows), dpi=DPI, layout="tight")
+    panels = [figure.add_subplot(rows, columns, n + 1) for n in range(count)]
     draw_samples(panels[:units], result)
     for axes, (name, (label, title)) in zip(panels[units:], curves.items(), strict=False):
         for size, own in table.groupby("size"):
@@ -51,6 +60,7 @@ def draw_latent(result: Result) -> Figure:
 
 
 def draw_training(result: Result) -> Figure:
+    """Plot the loss of each size, and the pattern that each latent unit of the largest size decodes to."""
     history, weights = result.tables["history"], result.arrays["weights"]
     size = history["size"].max()
     patterns = size * weights[f"w3_{size}"].T @ weights[f"w4_{size}"]

@@ -1,4 +1,4 @@
-"""Tc from the peak of the learned order parameter's susceptibility, extrapolated as for `pca`."""
+"""Find Tc from the peak of the learned order parameter's susceptibility, extrapolated as for `pca`."""
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ TOLERANCE = 0.05  # In units of |J|.
 def transition(
     latent: pd.DataFrame, training: list[Check], seed: int, sampled: bool
 ) -> tuple[pd.DataFrame, Metric | None, list[Check]]:
-    """The peaks, Tc if they allow one, and checks of which the first says why if not."""
+    """Return the peaks, Tc if they allow one, and checks. If there is no Tc, the first check says why."""
     curves = latent.rename(columns={"susceptibility": "p2_subspace", "susceptibility_err": "p2_subspace_err"})
     peaks, critical, verdict = tables.transition(curves, seed)
     if verdict.status != Status.UNSUPPORTED and overall(training) != Status.PASS:
@@ -21,13 +21,18 @@ def transition(
         return peaks, None, [Check(verdict.name, Status.INCONCLUSIVE, reason)]
     if critical is None or not sampled:  # Other people's data may not have the coupling stated.
         return peaks, critical, [verdict]
-    coupling = abs(latent.coupling.iloc[0])
+    return peaks, critical, [verdict, check_accuracy(critical, abs(latent.coupling.iloc[0]))]
+
+
+def check_accuracy(critical: Metric, coupling: float) -> Check:
+    """Check Tc against Onsager's. A miss that its error could explain is inconclusive."""
     exact = CRITICAL_TEMPERATURE * coupling
     miss = abs(critical.value - exact) - TOLERANCE * coupling
-    status = Status.PASS if miss <= 0 else Status.INCONCLUSIVE if miss < 3.5 * critical.error else Status.FAIL
-    accuracy = Check(
-        f"Tc within {TOLERANCE * coupling:g} of Onsager's",
-        status,
-        f"{with_error(*critical)} against {exact:.4f}",
-    )
-    return peaks, critical, [verdict, accuracy]
+    if miss <= 0:
+        status = Status.PASS
+    elif miss < 3.5 * critical.error:
+        status = Status.INCONCLUSIVE
+    else:
+        status = Status.FAIL
+    detail = f"{with_error(*critical)} against {exact:.4f}"
+    return Check(f"Tc within {TOLERANCE * coupling:g} of Onsager's", status, detail)

@@ -27,17 +27,19 @@ if TYPE_CHECKING:
     from latticebench.data.blocks import Block
 
 MEASURES = ["locality", "radius", "coverage", "spacing", "majority_agreement", "pseudo_likelihood"]
-COIN = -math.log(2)
-LOCAL = 0.8
-ORDERED = 0.8
+COIN = -math.log(2)  # The pseudo-likelihood of tossing a coin for each unit.
+DIVERGED = 1.01 * COIN  # A machine starts level with a coin, so one that ends below this has diverged.
+LEARNED = 0.98 * COIN  # One that ends below this has learned next to nothing.
+LOCAL = 0.8  # The least locality of a layer of block spins.
+ORDERED = 0.8  # Above this order parameter, locality says little.
 
 
 def largest_matrix(units: list[int]) -> int:
-    """Of weights, or of receptive fields."""
+    """Return the number of entries in the largest matrix of weights, or of receptive fields."""
     return max(max(below, units[0]) * above for below, above in pairwise(units))
 
 
-def refuse_unfit(params: RbmRgParameters, sizes: set[int], samples: int) -> None:
+def require_trainable(params: RbmRgParameters, sizes: set[int], samples: int) -> None:
     if len(sizes) > 1:
         raise InputError(
             f"one stack fits one size of lattice, and there are {sorted(sizes)}: choose with --size"
@@ -48,21 +50,24 @@ def refuse_unfit(params: RbmRgParameters, sizes: set[int], samples: int) -> None
         raise InputError(f"a layer may have at most {MOST_WEIGHTS:,} weights. Ask for smaller --layers.")
 
 
-def learning(row: dict[str, Any]) -> Check:
-    """A machine starts level with tossing a coin, so one that ends well below that has gone astray."""
+def check_training(row: dict[str, Any]) -> Check:
+    """Check that a layer's training has not diverged."""
+    name = f"training, layer {row['layer']}"
     score = row["pseudo_likelihood"]
     detail = f"its held-out pseudo-likelihood is {score:.4f} a unit, and a coin's {COIN:.4f}"
-    if score >= 1.01 * COIN:
-        return Check(f"training, layer {row['layer']}", Status.PASS, detail)
-    advice = "Try a lower --rate, a higher --l1 or more samples."
-    return Check(f"training, layer {row['layer']}", Status.INCONCLUSIVE, f"{detail}. {advice}")
+    if score >= DIVERGED:
+        return Check(name, Status.PASS, detail)
+    return Check(name, Status.INCONCLUSIVE, f"{detail}. Try a lower --rate, a higher --l1 or more samples.")
 
 
-def remarks(size: int, order: float, rows: list[dict[str, Any]], control: list[dict[str, Any]]) -> list[str]:
+def write_notes(
+    size: int, order: float, rows: list[dict[str, Any]], control: list[dict[str, Any]]
+) -> list[str]:
+    """Warn of whatever makes the measures of the layers misleading."""
     notes = [
         f"Layer {row['layer']} has learned next to nothing, so its other numbers describe noise."
         for row in rows
-        if 1.01 * COIN <= row["pseudo_likelihood"] < 0.98 * COIN
+        if DIVERGED <= row["pseudo_likelihood"] < LEARNED
     ]
     if order > ORDERED:
         notes.append(
@@ -99,12 +104,12 @@ class RbmRg(Analysis):
     def inspect(self, params: RbmRgParameters, blocks: list["Block"]) -> None:
         if not all(block.spins for block in blocks):
             raise InputError(NOT_SPINS)
-        refuse_unfit(params, {block.size for block in blocks}, sum(block.samples for block in blocks))
+        require_trainable(params, {block.size for block in blocks}, sum(block.samples for block in blocks))
 
     def needs(self, params: Any, context: Context) -> Needs:
         if params.data is None:
             scan = params.sampling()
-            refuse_unfit(params, set(scan.size), scan.samples * len(scan.temperature))
+            require_trainable(params, set(scan.size), scan.samples * len(scan.temperature))
         return super().needs(params, context)
 
     def memory(self, params: RbmRgParameters, extents: list[Extent]) -> int:
@@ -116,54 +121,54 @@ class RbmRg(Analysis):
     def analyse(self, params: RbmRgParameters, blocks: list["Block"], context: Context) -> Outcome:
         import pandas as pd
 
-        from latticebench.rbm.stack import NAME, RbmStack
+        from latticebench.rbm.stack import NAME
         from latticebench_tasks.rbm_rg import geometry, mapping
-        from latticebench_tasks.rbm_rg.layers import Layer, Rows, hold_out, shuffle_sites
+        from latticebench_tasks.rbm_rg.layers import Rows, hold_out, shuffle_sites, train_stack
         from latticebench_tasks.rbm_rg.tables import describe
 
         size = blocks[0].size
-        history: list[dict[str, Any]] = []
+        units = params.units(size)
         data = hold_out(np.vstack([chunk for block in blocks for chunk in block.chunks()]))
+        trained = train_stack("layer", data, units, params, context)
+        layers = describe(trained.stack, trained.layers, size)
+        history = [{"control": False, **row} for row in trained.curves]
+        metrics = {"locality": Metric(layers[0]["locality"], layers[0]["locality_err"])}
+        arrays = {NAME: trained.stack.arrays()}
+        del trained  # It holds every layer's samples.
 
-        def grow(name: str, rows: Rows, units: list[int]) -> tuple[RbmStack, list[dict[str, Any]]]:
-            layers: list[Layer] = []
-            machines: list[Any] = []
-            for number, shape in enumerate(pairwise(units), 1):
-                below = layers[-1].sample_above(machines[-1]) if layers else rows
-                layers.append(Layer(f"{name} {number}", shape, below, context))
-                machine, curve = layers[-1].train(params)
-                machines.append(machine)
-                history.extend({"control": name == "control", "layer": number, **row} for row in curve)
-            stack = RbmStack(tuple(machines))
-            return stack, describe(stack, layers, size)
-
-        stack, measured = grow("layer", data, params.units(size))
         held_out = bits.unpack(data.held_out, size, size)
-        pattern, typical = (
-            geometry.ground_state(held_out),
-            np.argsort(count_unlike(held_out))[len(held_out) // 2],
-        )
+        pattern = geometry.ground_state(held_out)
         order = float(np.abs((held_out * pattern).mean(axis=(1, 2))).mean())
-        pictures: dict[str, Any] = {"sample": held_out[typical], "ground_state": pattern}
+        median_energy = np.argsort(count_unlike(held_out))[len(held_out) // 2]
+        illustration: dict[str, Any] = {"sample": held_out[median_energy], "ground_state": pattern}
+
         control: list[dict[str, Any]] = []
         if not params.no_control:
             sites = np.random.default_rng(context.seed).permutation(size**2)
-            shuffled = Rows(*(shuffle_sites(packed, sites) for packed in data))
-            other, control = grow("control", shuffled, stack.units[:2])
-            pictures |= {"control_w1": other.machines[0].weights, "control_order": sites}
+            shuffled = Rows(shuffle_sites(data.training, sites), shuffle_sites(data.held_out, sites))
+            trained = train_stack("control", shuffled, units[:2], params, context)
+            control = describe(trained.stack, trained.layers, size)
+            history += [{"control": True, **row} for row in trained.curves]
+            metrics["control_locality"] = Metric(control[0]["locality"], control[0]["locality_err"])
+            illustration |= {"control_w1": trained.stack.machines[0].weights, "control_order": sites}
+
         context.progress.begin("Enumerating the mapping")
-        enumerated, checks = mapping.examine(context)
-        tables = {"layers": measured, "control": control, "history": history, **enumerated}
-        firsts = {"locality": measured[0]} | ({"control_locality": control[0]} if control else {})
+        mapping_tables, mapping_checks = mapping.examine(context)
+        tables = {"layers": layers, "control": control, "history": history, **mapping_tables}
         return Outcome(
             {name: pd.DataFrame(rows) for name, rows in tables.items() if rows},
-            [*map(learning, measured), *checks],
-            {name: Metric(row["locality"], row["locality_err"]) for name, row in firsts.items()},
-            arrays={NAME: stack.arrays(), "illustration": pictures},
-            notes=remarks(size, order, measured, control),
+            [*map(check_training, layers), *mapping_checks],
+            metrics,
+            arrays=arrays | {"illustration": illustration},
+            notes=write_notes(size, order, layers, control),
         )
 
     def draw(self, result: "Result") -> dict[str, "Figure"]:
         from latticebench_tasks.rbm_rg import figures
 
-        return {name: getattr(figures, f"draw_{name}")(result) for name in self.captions}
+        return {
+            "fields": figures.draw_fields(result),
+            "centres": figures.draw_centres(result),
+            "coarse_graining": figures.draw_coarse_graining(result),
+            "training": figures.draw_training(result),
+        }

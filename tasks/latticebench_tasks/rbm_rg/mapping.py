@@ -1,4 +1,4 @@
-"""The mapping between variational RG and an RBM, by enumeration. Numbers are those of Luo's equations.
+"""Check the mapping between variational RG and an RBM, by enumeration. Equation numbers are Luo's.
 
 Each identity has the sum over every state of both layers on one side, and on the other the closed form,
 in which a layer's units are summed one by one.
@@ -21,83 +21,105 @@ from latticebench.rbm.training import rates, train
 from latticebench.sampling import bits, stream
 from latticebench.statistics.autocorrelation import Floats
 
-SIDE, SITES, COUPLING = 3, 9, 0.408
+SIDE = 3
+SITES = SIDE**2
+COUPLING = 0.408
 BONDS = [(i, i + 1) for i in range(SITES) if (i + 1) % SIDE] + [(i, i + SIDE) for i in range(SITES - SIDE)]
 TOLERANCE = 1e-10
-SAMPLES, EPOCHS, RATE, RULE = 2**13, 16, 0.1, Rule(batch=256, steps=2, momentum=0.5)
-RING, RING_COUPLING, DECIMATIONS = 6, 1.0, 4
+SAMPLES = 2**13
+EPOCHS = 16
+RATE = 0.1
+RULE = Rule(batch=256, steps=2, momentum=0.5)
+RING = 6  # The hidden spins of the one-dimensional chain.
+RING_COUPLING = 1.0
+DECIMATIONS = 4
 
 
 @cache
 def hamiltonian() -> Floats:
-    """H of each state of the open lattice."""
+    """Return the Ising Hamiltonian H of each state of the open lattice."""
     v = states(SITES)
     return -COUPLING * v[:, BONDS].prod(axis=2).sum(axis=1)
 
 
-def fields(machine: Machine) -> Floats:
+def hidden_fields(machine: Machine) -> Floats:
+    """Return the field on each hidden unit, for each visible state."""
     return machine.hidden_bias + states(len(machine.weights)).astype(np.float64) @ machine.weights
 
 
 def visible_hamiltonian(machine: Machine) -> Floats:
-    """H^RBM of each visible state, in closed form."""
-    x = fields(machine)
+    """Return H^RBM of each visible state, in closed form."""
+    x = hidden_fields(machine)
     return -(
         states(len(machine.weights)).astype(np.float64) @ machine.visible_bias
         + np.logaddexp(x, -x).sum(axis=1)
     )
 
 
-def shift(machine: Machine) -> float:
-    """What E needs added, for the machine to have the partition function of H."""
+def energy_shift(machine: Machine) -> float:
+    """Return the constant to add to the energy E, for the machine to have the partition function of H."""
     return float(logsumexp(-visible_hamiltonian(machine)) - logsumexp(-hamiltonian()))
 
 
+def residuals(equations: dict[int, tuple[Any, Any]]) -> dict[int, float]:
+    """Return the largest difference between the two sides of each equation."""
+    return {number: float(np.abs(left - right).max()) for number, (left, right) in equations.items()}
+
+
 def general_residuals(machine: Machine) -> dict[int, float]:
-    """How far off each equation is that holds for any machine. Each is compared in its logarithm."""
-    energy, h = energies(machine), hamiltonian()[:, None]
-    operator = h - energy  # T, as equation 15 defines it.
-    visible, hidden = visible_hamiltonian(machine), visible_hamiltonian(machine.transposed())
-    x, log_z = fields(machine), logsumexp(-visible)
-    conditional = x @ states(x.shape[1]).T - np.logaddexp(x, -x).sum(axis=1, keepdims=True)
-    marginal, renormalised = -hidden - logsumexp(-hidden), -logsumexp(operator - h, axis=0)
-    sides = {
-        15: (operator - h - logsumexp(-energy), conditional - visible[:, None] - log_z),
-        16: (logsumexp(-energy, axis=0) - log_z, marginal),
-        17: (-renormalised - log_z, marginal),
-        18: (renormalised, hidden),
-        19: (operator, conditional + h - visible[:, None]),
-    }
-    return {number: float(np.abs(left - right).max()) for number, (left, right) in sides.items()}
+    """Return how far off each equation is that holds for any machine. Each is compared in its logarithm."""
+    energy = energies(machine)  # E[visible state, hidden state].
+    ising = hamiltonian()[:, None]
+    operator = ising - energy  # T, as equation 15 defines it.
+    renormalised = -logsumexp(operator - ising, axis=0)  # The Hamiltonian that T gives the hidden spins.
+
+    # These are the closed forms.
+    visible = visible_hamiltonian(machine)
+    hidden = visible_hamiltonian(machine.transposed())
+    log_z = logsumexp(-visible)
+    x = hidden_fields(machine)
+    log_conditional = x @ states(x.shape[1]).T - np.logaddexp(x, -x).sum(axis=1, keepdims=True)  # p(h | v).
+    log_marginal = -hidden - logsumexp(-hidden)  # p(h).
+    return residuals(
+        {
+            15: (operator - ising - logsumexp(-energy), log_conditional - visible[:, None] - log_z),
+            16: (logsumexp(-energy, axis=0) - log_z, log_marginal),
+            17: (-renormalised - log_z, log_marginal),
+            18: (renormalised, hidden),
+            19: (operator, log_conditional + ising - visible[:, None]),
+        }
+    )
 
 
 def exactness_residuals(machine: Machine) -> dict[int, float]:
-    """How far off each equation is that holds for an exact machine alone."""
-    h = hamiltonian()
-    enumerated = -logsumexp(-energies(machine) - shift(machine), axis=1)
-    sides = {
-        7: (np.exp(h - enumerated), 1),
-        20: (h, visible_hamiltonian(machine) + shift(machine)),
-        21: (softmax(-h), softmax(-enumerated)),
-    }
-    return {number: float(np.abs(left - right).max()) for number, (left, right) in sides.items()}
+    """Return how far off each equation is that holds for an exact machine alone."""
+    ising = hamiltonian()
+    enumerated = -logsumexp(-energies(machine) - energy_shift(machine), axis=1)
+    return residuals(
+        {
+            7: (np.exp(ising - enumerated), 1),
+            20: (ising, visible_hamiltonian(machine) + energy_shift(machine)),
+            21: (softmax(-ising), softmax(-enumerated)),
+        }
+    )
 
 
 def exact_machine() -> Machine:
-    """A hidden unit on each bond, with cosh 2w = exp 2J."""
+    """Build a machine that gives H exactly: a hidden unit on each bond, with cosh 2w = exp 2J."""
     weights: Any = np.zeros((SITES, len(BONDS)))
     weights[np.transpose(BONDS), np.arange(len(BONDS))] = math.acosh(math.exp(2 * COUPLING)) / 2
     return Machine(weights, 0 * weights[:, 0], 0 * weights[0])
 
 
 def distance(machine: Machine) -> dict[str, float]:
-    """The KL divergence of equation 12, and the rms over P(v) of Tr_h exp(T) - 1."""
-    log_trace = hamiltonian() - visible_hamiltonian(machine) - shift(machine)
+    """Return the KL divergence of equation 12, and the rms over P(v) of Tr_h exp(T) - 1."""
+    log_trace = hamiltonian() - visible_hamiltonian(machine) - energy_shift(machine)
     truth = softmax(-hamiltonian())
     return {"kl": float(-truth @ log_trace), "trace_violation": math.sqrt(truth @ np.expm1(log_trace) ** 2)}
 
 
 def trained_machines(context: Context) -> list[Machine]:
+    """Train a machine on exact samples of H, and return it as it was at each epoch."""
     key = stream.derive_key(context.seed, "rbm-rg", "mapping")
     data = bits.pack_rows(
         np.random.default_rng(key).choice(states(SITES), SAMPLES, p=softmax(-hamiltonian()))
@@ -106,34 +128,45 @@ def trained_machines(context: Context) -> list[Machine]:
 
 
 def decimations() -> Iterator[dict[str, float]]:
-    """A ring with every other spin hidden is an RBM. The hidden spins alone are a ring again."""
-    coupling, h = RING_COUPLING, states(RING)
+    """Decimate a ring again and again, and yield each new coupling beside the exact one.
+
+    A ring with every other spin hidden is an RBM. The hidden spins alone are a ring again.
+    """
+    coupling = RING_COUPLING
+    h = states(RING)
     bonds = (h * np.roll(h, 1, axis=1)).sum(axis=1)
     for layer in range(1, DECIMATIONS + 1):
         weights: Any = coupling * (np.eye(RING) + np.roll(np.eye(RING), 1, axis=0))
         log_marginal = logsumexp(-energies(Machine(weights, 0 * weights[0], 0 * weights[0])), axis=0)
         line = np.polynomial.Polynomial.fit(bonds, log_marginal, 1).convert()
-        exact, coupling = math.atanh(math.tanh(coupling) ** 2), float(line.coef[1])
+        exact = math.atanh(math.tanh(coupling) ** 2)
+        coupling = float(line.coef[1])
         misfit = float(np.abs(line(bonds) - log_marginal).max())
         yield {"layer": layer, "coupling": coupling, "coupling_exact": exact, "misfit": misfit}
 
 
-def verdict(name: str, residual: float) -> Check:
+def check_residual(name: str, residual: float) -> Check:
     return Check(
         name, Status.PASS if residual <= TOLERANCE else Status.FAIL, f"off by {residual:.1g} at most"
     )
 
 
 def examine(context: Context) -> tuple[dict[str, list[dict[str, Any]]], list[Check]]:
-    """The rows of the tables `mapping` and `chain`, and a check for each equation."""
-    machines, generator = trained_machines(context), np.random.default_rng(context.seed)
-    arbitrary: list[Any] = [generator.normal(size=shape) for shape in ((SITES, 5), SITES, 5)]
-    general = [general_residuals(machine) for machine in (machines[-1], Machine(*arbitrary))]
-    checks = [verdict(f"equation {n}, any RBM", max(each[n] for each in general)) for n in general[0]]
-    checks += [
-        verdict(f"equation {n}, exact RBM", off) for n, off in exactness_residuals(exact_machine()).items()
+    """Return the rows of the tables `mapping` and `chain`, and a check for each equation."""
+    machines = trained_machines(context)
+    generator = np.random.default_rng(context.seed)
+    random_parts: list[Any] = [generator.normal(size=shape) for shape in ((SITES, 5), SITES, 5)]
+    of_trained = general_residuals(machines[-1])
+    of_random = general_residuals(Machine(*random_parts))
+    checks = [
+        check_residual(f"equation {number}, any RBM", max(of_trained[number], of_random[number]))
+        for number in of_trained
     ]
+    for number, residual in exactness_residuals(exact_machine()).items():
+        checks.append(check_residual(f"equation {number}, exact RBM", residual))
+
     chain = list(decimations())
-    off = max(abs(row["coupling"] - row["coupling_exact"]) + row["misfit"] for row in chain)
+    residual = max(abs(row["coupling"] - row["coupling_exact"]) + row["misfit"] for row in chain)
+    checks.append(check_residual("1D chain, tanh J' = tanh^2 J", residual))
     history = [{"epoch": epoch, **distance(machine)} for epoch, machine in enumerate(machines)]
-    return {"mapping": history, "chain": chain}, [*checks, verdict("1D chain, tanh J' = tanh^2 J", off)]
+    return {"mapping": history, "chain": chain}, checks

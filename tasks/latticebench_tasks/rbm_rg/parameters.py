@@ -14,7 +14,10 @@ LEAST_SAMPLES = 20
 
 
 def as_layers(given: Any) -> list[Any]:
-    return as_list(re.sub(r"(?<=\d)-", ",", given) if isinstance(given, str) else given)
+    """Read a list of layer sizes, which may be written 400,100 or 400-100."""
+    if isinstance(given, str):
+        given = re.sub(r"(?<=\d)-", ",", given)
+    return as_list(given)
 
 
 Layers = Annotated[
@@ -48,7 +51,10 @@ class RbmRgParameters(DataParameters):
     no_control: bool = Field(default=False, description="Leave out the control on site-shuffled data.")
 
     def units(self, size: int) -> list[int]:
-        """Of each layer, from the visible one, which --layers may name or leave out."""
+        """Return the number of units in each layer, from the visible one, which --layers may leave out."""
         if self.layers is None:
-            return [(size >> n) ** 2 for n in range(4) if size >> n]
-        return self.layers if len(self.layers) > 1 and self.layers[0] == size**2 else [size**2, *self.layers]
+            sides = [size // 2**level for level in range(4)]
+            return [side**2 for side in sides if side > 0]
+        if len(self.layers) > 1 and self.layers[0] == size**2:
+            return self.layers
+        return [size**2, *self.layers]

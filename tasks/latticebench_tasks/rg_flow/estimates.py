@@ -4,11 +4,13 @@ Exponents: Phys. Rev. Lett. 42, 859 (1979). Couplings: Phys. Rev. Lett. 52, 1165
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
+from latticebench.rbm.contract import Packed
 from latticebench.sampling import bits, stream
 from latticebench.statistics.autocorrelation import Floats
 from latticebench.statistics.weights import leave_one_out
@@ -17,61 +19,87 @@ from latticebench_tasks.rg_flow.blocking import CELLS, COUPLINGS, block, measure
 SITES_AT_ONCE = 2**19
 LEAST_SAMPLES_AT_ONCE = 32  # NumPy's inner loops run along the samples.
 NEWTON_STEPS = 30
+NEWTON_TOLERANCE = 1e-9
 LARGEST_COUPLING = 5
 
 
 class Sums(NamedTuple):
-    """Over all samples, and then without each block of them in turn."""
+    """Sums for the jackknife: over all samples, and then without each batch of them in turn."""
 
     moments: Floats
-    """[estimate, n, n]: the products of 1 and of each operator of each level."""
+    """The products of pairs from 1 and every operator of every level, as [estimate, n, n]."""
     cells: Floats
-    """[estimate, level, cell]."""
+    """The histograms of local fields, as [estimate, level, cell]."""
 
 
-def tally(packed: Any, sizes: list[int], rule: Floats, blocks: int, key: stream.Key, advance: Any) -> Sums:
-    generator, step = np.random.default_rng(key), max(SITES_AT_ONCE // sizes[0] ** 2, LEAST_SAMPLES_AT_ONCE)
+def tally(
+    packed: Packed,
+    sizes: list[int],
+    rule: Floats,
+    batches: int,
+    key: stream.Key,
+    advance: Callable[[float], None],
+) -> Sums:
+    """Block the samples down through these sizes, and sum what is measured at every level."""
+    generator = np.random.default_rng(key)
+    samples_at_once = max(SITES_AT_ONCE // sizes[0] ** 2, LEAST_SAMPLES_AT_ONCE)
     moments, cells = [], []
-    for rows in np.array_split(packed, blocks):
-        columns, counts = [], np.zeros((len(sizes), math.prod(CELLS)), np.int64)
-        for chunk in np.array_split(rows, -(-len(rows) // step)):
+    for batch in np.array_split(packed, batches):
+        columns = []
+        counts = np.zeros((len(sizes), math.prod(CELLS)), np.int64)
+        for chunk in np.array_split(batch, math.ceil(len(batch) / samples_at_once)):
             spins = np.ascontiguousarray(bits.unpack(chunk, sizes[0], sizes[0]).transpose(1, 2, 0))
-            levels = [measure(spins), *(measure(spins := block(spins, rule, generator)) for _ in sizes[1:])]
+            levels = [measure(spins)]
+            for _ in sizes[1:]:
+                spins = block(spins, rule, generator)
+                levels.append(measure(spins))
             columns.append(np.vstack([np.ones(len(chunk)), *(level.operators for level in levels)]))
             counts += np.array([level.cells for level in levels])
         operators = np.hstack(columns)
         moments.append(np.einsum("as,bs->ab", operators, operators))
         cells.append(counts)
-        advance(len(rows))
+        advance(len(batch))
     return Sums(leave_one_out(np.array(moments)), leave_one_out(np.array(cells)))
 
 
 def exponent(sums: Sums, level: int, sector: slice) -> Floats:
-    """Of the step that leads to this level: the leading eigenvalue of the linearised map is 2^y."""
+    """Return the jackknife estimates of the exponent y, from the step that leads to this level.
+
+    With S the operators of the sector, the linearised RG map T solves
+    Cov(S[level], S[level]) T = Cov(S[level], S[level - 1]). Its leading eigenvalue is 2^y.
+    """
     moments = sums.moments / sums.moments[:, :1, :1]
-    means, levels = moments[:, 0, 1:], sums.cells.shape[1]
+    means = moments[:, 0, 1:]
     covariance = moments[:, 1:, 1:] - means[:, :, None] * means[:, None]
-    coarse = covariance.reshape(len(means), levels, -1, levels, means.shape[1] // levels)[:, level, sector]
-    linearised = np.linalg.pinv(coarse[:, :, level, sector]) @ coarse[:, :, level - 1, sector]
-    leading = np.linalg.eigvals(linearised).real.max(axis=1)
+    estimates, levels, _ = sums.cells.shape
+    operators = means.shape[1] // levels
+    by_level = covariance.reshape(estimates, levels, operators, levels, operators)
+    same_level = by_level[:, level, sector, level, sector]
+    across_levels = by_level[:, level, sector, level - 1, sector]
+    leading = np.linalg.eigvals(np.linalg.pinv(same_level) @ across_levels).real.max(axis=1)
     return np.log2(np.where(leading > 0, leading, math.nan))
 
 
 def couplings(cells: Floats) -> Floats:
-    """[estimate, coupling] that best predict each spin from its fields, or NaN where there is no best.
+    """Return the couplings[estimate, coupling] that best predict each spin from its local fields.
 
-    Far in the ordered phase no spin goes against its neighbours, and the couplings have no bound.
+    Newton's method maximises the pseudo-likelihood. The result is NaN if that has no maximum: far in the
+    ordered phase no spin goes against its neighbours, and the couplings have no bound.
     """
-    spin, *fields = np.indices(CELLS).reshape(len(CELLS), -1)
-    gaps = 2.0 * (2 * spin - 1)[:, None] * (2 * np.transpose(fields) - 4)  # The cost of a flip, by coupling.
+    up, *field_codes = np.indices(CELLS).reshape(len(CELLS), -1)
+    spin = 2 * up - 1
+    fields = 2 * np.transpose(field_codes) - 4
+    flip_costs = 2.0 * spin[:, None] * fields  # As [cell, coupling], for a coupling of 1.
     found = np.zeros((len(cells), len(COUPLINGS)))
     for _ in range(NEWTON_STEPS):
-        flip = expit(-found @ gaps.T)
-        curvature = (cells * flip * (1 - flip))[:, None] * gaps.T @ gaps
-        found += (step := np.linalg.pinv(curvature) @ ((cells * flip) @ gaps)[..., None])[..., 0]
-        if np.abs(step).max() < 1e-9:
+        flip_chance = expit(-found @ flip_costs.T)
+        gradient = (cells * flip_chance) @ flip_costs
+        curvature = (cells * flip_chance * (1 - flip_chance))[:, None] * flip_costs.T @ flip_costs
+        step = (np.linalg.pinv(curvature) @ gradient[..., None])[..., 0]
+        found += step
+        if np.abs(step).max() < NEWTON_TOLERANCE:
             break
-    settled = np.abs(step).max() < 1e-9 and np.abs(found).max() < LARGEST_COUPLING
-    return (
-        found if settled and (np.linalg.matrix_rank(curvature) == len(COUPLINGS)).all() else math.nan * found
-    )
+    converged = np.abs(step).max() < NEWTON_TOLERANCE and np.abs(found).max() < LARGEST_COUPLING
+    if converged and (np.linalg.matrix_rank(curvature) == len(COUPLINGS)).all():
+        return found
+    return np.full_like(found, math.nan)

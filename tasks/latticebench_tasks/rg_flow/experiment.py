@@ -39,34 +39,48 @@ class RgFlowParameters(Parameters):
     )
 
     def sizes(self) -> list[int]:
-        """The side at each level."""
+        """Return the side at each level."""
         sides = [self.size]
         while sides[-1] % 2 == 0 and sides[-1] // 2 >= LEAST_SIDE:
             sides.append(sides[-1] // 2)
         return sides
 
     def starts(self) -> dict[Ising, int]:
-        """Each with its number of samples. Tc comes first."""
-        temperatures = dict.fromkeys([CRITICAL_TEMPERATURE, *self.temperature])
-        return {
-            Ising(self.size, self.size, t): self.samples // (5 if n else 1)
-            for n, t in enumerate(temperatures)
-        }
+        """Return the models that flows start from, each with its number of samples. Tc comes first."""
+        starts = {Ising(self.size, self.size, CRITICAL_TEMPERATURE): self.samples}
+        for temperature in self.temperature:
+            starts.setdefault(Ising(self.size, self.size, temperature), self.samples // 5)
+        return starts
 
 
-def plan(samples: int, context: Context) -> Sampling:
+def make_sampling(samples: int, context: Context) -> Sampling:
     return Sampling(
         context.kernels[SAMPLE], samples, context.seed, context.threads, progress=context.progress
     )
 
 
 def draw_samples(model: Ising, samples: int, alarm: float, context: Context) -> tuple[Packed, list[Check]]:
+    """Sample one model, and return its configurations with their checks against exact answers."""
     from latticebench.ising.exact import check_sample
     from latticebench.results.ensemble import EnsembleWriter
 
     writer = EnsembleWriter(None, 1, samples)
-    (sample,) = plan(samples, context).run([model], writer.add_configurations)
+    (sample,) = make_sampling(samples, context).run([model], writer.add_configurations)
     return writer.ensemble().read(0, "configurations"), check_sample(sample, alarm)
+
+
+def write_notes(sizes: list[int], rules: dict[str, Any], flow: list[dict[str, Any]]) -> list[str]:
+    notes = [f"These are from the step from {sizes[1]} to {sizes[2]}. Exactly, y_t = 1 and y_h = 1.875."]
+    if "rbm" in rules:
+        three_up, four_up = rules["rbm"][3:]
+        notes.append(
+            f"The learned rule sides with three spins {three_up:.2%} of the time, four {four_up:.2%}."
+        )
+    if any(math.isnan(row["nearest"]) for row in flow):
+        notes.append(
+            "Where couplings are missing, too few spins went against their neighbours to measure them."
+        )
+    return notes
 
 
 class RgFlow(Experiment):
@@ -84,24 +98,28 @@ class RgFlow(Experiment):
         return (SAMPLE, RBM) if params.blocking == "rbm" else (SAMPLE,)
 
     def needs(self, params: RgFlowParameters, context: Context) -> Needs:
-        model, how = next(iter(params.starts())), plan(params.samples, context)
-        (batch,) = how.batches([model])
-        return Needs(how.memory(batch, True) + model.sites * (params.samples // 8 + 1024))
+        model = next(iter(params.starts()))
+        sampling = make_sampling(params.samples, context)
+        (batch,) = sampling.batches([model])
+        return Needs(sampling.memory(batch, True) + model.sites * (params.samples // 8 + 1024))
 
     def run(self, params: RgFlowParameters, context: Context) -> Outcome:
         import pandas as pd
 
         from latticebench_tasks.rg_flow import estimates, learned, tables
 
-        rules, sizes, starts = {"majority": MAJORITY}, params.sizes(), params.starts()
+        sizes = params.sizes()
+        starts = params.starts()
+        rules = {"majority": MAJORITY}
         flow: list[dict[str, Any]] = []
         exponents: list[dict[str, Any]] = []
         checks: list[Check] = []
         arrays: dict[str, dict[str, Any]] = {}
         for model, samples in starts.items():
-            packed, verdicts = draw_samples(model, samples, tables.ALARM / len(starts), context)
-            temperature, critical = model.temperature, model.temperature == CRITICAL_TEMPERATURE
-            checks += verdicts
+            packed, sample_checks = draw_samples(model, samples, tables.ALARM / len(starts), context)
+            temperature = model.temperature
+            critical = temperature == CRITICAL_TEMPERATURE
+            checks += sample_checks
             if critical and params.blocking == "rbm":
                 machine = learned.learn(packed, params.size, context)
                 rules["rbm"] = learned.rule_of(machine)
@@ -109,35 +127,26 @@ class RgFlow(Experiment):
             for name, rule in rules.items():
                 context.progress.begin(f"Blocking by {name} at T = {temperature:.4g}", len(packed))
                 key = stream.derive_key(context.seed, "rg-flow", name, temperature)
-                sums = estimates.tally(packed, sizes, rule, tables.BLOCKS, key, context.progress.advance)
-                flow += (
-                    {"blocking": name, "temperature": temperature, **row} for row in tables.flow(sums, sizes)
-                )
-                exponents += (
-                    {"blocking": name, **row} for row in (tables.exponents(sums, sizes) if critical else ())
-                )
-            del packed
-        metrics = {
-            y + ("" if name == params.blocking else f"_{name}"): tables.quote(exponents, name, y)
-            for name in reversed(rules)
-            for y in tables.EXACT
-        }
+                sums = estimates.tally(packed, sizes, rule, tables.BATCHES, key, context.progress.advance)
+                for row in tables.flow(sums, sizes):
+                    flow.append({"blocking": name, "temperature": temperature, **row})
+                if critical:
+                    exponents += [{"blocking": name, **row} for row in tables.exponents(sums, sizes)]
+            del packed  # The next temperature's samples need the room.
+
+        metrics = {}
+        for name in reversed(rules):  # The rule that was asked for comes first, and has the plain names.
+            suffix = "" if name == params.blocking else f"_{name}"
+            for exponent in tables.EXACT:
+                metrics[exponent + suffix] = tables.quote(exponents, name, exponent)
         checks += [*tables.check_starts(flow), *tables.check_exponents(exponents)]
-        notes = [f"These are from the step from {sizes[1]} to {sizes[2]}. Exactly, y_t = 1 and y_h = 1.875."]
-        if "rbm" in rules:
-            three, four = rules["rbm"][3:]
-            notes.append(f"The learned rule sides with three spins {three:.2%} of the time, four {four:.2%}.")
-        if any(math.isnan(row["nearest"]) for row in flow):
-            notes.append(
-                "Where couplings are missing, too few spins went against their neighbours to measure them."
-            )
         ordered = pd.DataFrame(flow).sort_values(["blocking", "temperature", "level"], ignore_index=True)
         return Outcome(
             {"flow": ordered, "exponents": pd.DataFrame(exponents)},
             checks,
             metrics,
             arrays=arrays,
-            notes=notes,
+            notes=write_notes(sizes, rules, flow),
         )
 
     def draw(self, result: "Result") -> dict[str, "Figure"]:

@@ -12,29 +12,30 @@ from latticebench_tasks.shared.style import CRITICAL_LINE, DPI, MARKERS, OKABE_I
 
 
 def draw_flow(flow: pd.DataFrame) -> Figure:
-    rules, temperatures = flow.groupby("blocking"), sorted(set(flow.temperature))
+    """Plot two couplings against the level and against each other, in a row for each block rule."""
+    rules = flow.groupby("blocking")
+    temperatures = sorted(set(flow.temperature))
     styles = size_styles(range(len(temperatures)))
     figure = Figure(figsize=(13, 3.9 * len(rules)), dpi=DPI, layout="constrained")
-    for (nearest, diagonal, plane), (rule, table) in zip(
-        figure.subplots(len(rules), 3, squeeze=False), rules, strict=True
-    ):
+    grid = figure.subplots(len(rules), 3, squeeze=False)
+    for (nearest, diagonal, plane), (rule, table) in zip(grid, rules, strict=True):
         for temperature, rows in table.groupby("temperature"):
             label = "T = Tc" if math.isclose(temperature, CRITICAL_TEMPERATURE) else f"T = {temperature:g}"
-            look = styles[temperatures.index(temperature)] | {
+            style = styles[temperatures.index(temperature)] | {
                 "linestyle": "-",
                 "linewidth": 1,
                 "label": label,
             }
-            nearest.errorbar(rows.level, rows.nearest, rows.nearest_err, **look)
-            diagonal.errorbar(rows.level, rows.diagonal, rows.diagonal_err, **look)
-            plane.errorbar(rows.nearest, rows.diagonal, rows.diagonal_err, rows.nearest_err, **look)
+            nearest.errorbar(rows.level, rows.nearest, rows.nearest_err, **style)
+            diagonal.errorbar(rows.level, rows.diagonal, rows.diagonal_err, **style)
+            plane.errorbar(rows.nearest, rows.diagonal, rows.diagonal_err, rows.nearest_err, **style)
             for row in rows[1:].dropna().itertuples():
                 plane.annotate(
                     row.level,
                     (row.nearest, row.diagonal),
                     (4, 4),
                     textcoords="offset points",
-                    color=look["color"],
+                    color=style["color"],
                 )
         nearest.set(xlabel="level", ylabel="nearest-neighbour coupling", title=f"{rule} blocking")
         diagonal.set(xlabel="level", ylabel="diagonal coupling")
@@ -48,16 +49,17 @@ def draw_flow(flow: pd.DataFrame) -> Figure:
 
 
 def draw_exponents(exponents: pd.DataFrame) -> Figure:
+    """Plot the exponents of each blocking step, with the exact values as lines."""
     figure = Figure(figsize=(9.5, 3.8), dpi=DPI, layout="tight")
     for axes, (name, exact) in zip(figure.subplots(1, 2), EXACT.items(), strict=True):
         for n, (rule, rows) in enumerate(exponents.groupby("blocking")):
-            look: dict[str, Any] = {
+            style: dict[str, Any] = {
                 "color": OKABE_ITO[n],
                 "marker": MARKERS[n],
                 "linestyle": "",
                 "label": rule,
             }
-            axes.errorbar(rows.level + 0.06 * n, rows[name], rows[f"{name}_err"], **look)
+            axes.errorbar(rows.level + 0.06 * n, rows[name], rows[f"{name}_err"], **style)
         axes.axhline(exact, label="exact", **CRITICAL_LINE)
         axes.set_xticks(rows.level, [f"{2 * size} → {size}" for size in rows["size"]])
         axes.set(xlabel="blocking step, by the lattice's side", ylabel=f"${name}$")

@@ -10,21 +10,26 @@ from latticebench.rbm.training import rates, train
 from latticebench.sampling import bits, stream
 from latticebench.statistics.autocorrelation import Floats
 
-BLOCKS, EPOCHS, RATE, RULE = 2**18, 4, 0.1, Rule(batch=1024, steps=5, momentum=0.5)
+BLOCKS = 2**18
+EPOCHS = 4
+RATE = 0.1
+TRAINING_RULE = Rule(batch=1024, steps=5, momentum=0.5)
 
 
 def learn(packed: Packed, size: int, context: Context) -> Machine:
-    """From 2 x 2 blocks at random places of random samples."""
+    """Train the machine on 2 x 2 blocks, from random places of random samples."""
     key = stream.derive_key(context.seed, "rg-flow", "rule")
-    sample, row, column = (
-        np.random.default_rng(key).integers([len(packed), size, size], size=(BLOCKS, 3)).T[..., None]
-    )
-    sites = (row + np.array([0, 0, 1, 1])) % size * size + (column + np.array([0, 1, 0, 1])) % size
-    data = bits.pack_rows(packed[sample, sites // 8] >> 7 - sites % 8 & 1)
-    *_, machine = train(context.kernels[RBM], data, (4, 1), RULE, rates(RATE, EPOCHS), key, 1)
+    places = np.random.default_rng(key).integers([len(packed), size, size], size=(BLOCKS, 3))
+    sample, top, left = places.T[..., None]
+    rows = (top + np.array([0, 0, 1, 1])) % size
+    columns = (left + np.array([0, 1, 0, 1])) % size
+    sites = rows * size + columns
+    up = (packed[sample, sites // 8] >> (7 - sites % 8)) & 1
+    data = bits.pack_rows(up)
+    *_, machine = train(context.kernels[RBM], data, (4, 1), TRAINING_RULE, rates(RATE, EPOCHS), key, 1)
     return machine
 
 
 def rule_of(machine: Machine) -> Floats:
-    """p(h | v), made symmetric again, lest noise in the weights mix even operators with odd."""
+    """Return p(h | v) as a block rule. It is made symmetric, so noise cannot mix even operators with odd."""
     return expit(2 * abs(float(machine.weights.mean())) * np.arange(-4, 5, 2))

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 
 def show(axes: Axes, picture: NDArray[Any], black: float, white: float) -> None:
-    """`picture` is [rows, columns, 1 or 3]."""
-    if not white > black:
+    """Draw picture[row, column, 1 or 3 channels], on a scale from the value `black` to the value `white`."""
+    if not white > black:  # The picture is flat.
         black, white = min(black, -1), max(white, 1)
     levels = np.clip((picture - black) / (white - black), 0, 1)
     axes.imshow(levels, cmap="gray", vmin=0, vmax=1, interpolation="nearest")

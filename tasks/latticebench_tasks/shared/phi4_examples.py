@@ -32,6 +32,7 @@ class ExampleOptions(Parameters):
         return expand(self.data or [])
 
     def chosen(self, examples: "Examples") -> "Examples":
+        """Return the examples to learn from: all of them, or as many as --first asks for."""
         if (self.first or 0) > len(examples.fields):
             raise InputError(f"--first is {self.first:,}, and the data are {examples}")
         return replace(examples, fields=examples.fields[: self.first])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -21,15 +21,11 @@ if TYPE_CHECKING:
     from latticebench import Result
     from latticebench.phi4.action import Action
     from latticebench.phi4.sampling import FieldSampling
-    from latticebench_tasks.phi4.fit.descent import Target
+    from latticebench_tasks.shared.phi4_descent import Target
 
-EPOCHS = {"natural": 60, "gradient": 300}
+GRADIENT_EPOCHS = 300
 FINAL_SAMPLES = 100_000
-POOR_FIT = 3.0
-
-
-def epoch_samples(size: int) -> int:
-    return max(20_000, 80 * size**2)
+POOR_KL = 3.0  # Above this, the user is told that the fit is poor.
 
 
 class FitParameters(TargetOptions):
@@ -48,54 +44,84 @@ class FitParameters(TargetOptions):
 
     @model_validator(mode="after")
     def consistent(self) -> Self:
-        if self.samples is not None and self.samples < (least := max(16 * self.size**2, 256)):
+        least = max(16 * self.size**2, 256)
+        if self.samples is not None and self.samples < least:
             raise ValueError(f"an epoch needs at least {least} samples at this size")
         if self.target and self.model_fields_set & {"g1", "g2", "g3", "g4"}:
             raise ValueError("give either target, or g1 to g4")
         return self
 
-    def function(self) -> "Target":
-        def checked(fields: Any) -> Any:
-            assert self.target is not None
-            try:
-                values = np.asarray(self.target(fields.reshape(-1, self.size, self.size).copy()))
-            except Exception as error:
-                raise InputError(f"the target raised {type(error).__name__}: {error}") from error
-            if (
-                values.shape != (len(fields),)
-                or values.dtype.kind not in "iuf"
-                or not np.isfinite(values).all()
-            ):
-                raise InputError("the target must return one finite real action for each field of the batch")
-            return values
+    def epoch_samples(self) -> int:
+        from latticebench_tasks.shared.phi4_descent import epoch_samples
 
-        return checked if self.target else self.target_action(self.g4)
+        return self.samples or epoch_samples(self.size)
+
+    def target_function(self) -> "Target":
+        """Return the action to fit: the user's function if there is one, and otherwise equation 11."""
+        return self._call_target if self.target else self.target_action(self.g4)
+
+    def _call_target(self, fields: Any) -> Any:
+        """Call the user's function on fields[sample, site], and refuse a bad answer."""
+        assert self.target is not None
+        try:
+            values = np.asarray(self.target(fields.reshape(-1, self.size, self.size).copy()))
+        except Exception as error:
+            raise InputError(f"the target raised {type(error).__name__}: {error}") from error
+        if values.shape != (len(fields),) or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+            raise InputError("the target must return one finite real action for each field of the batch")
+        return values
 
     def inputs(self) -> list[Any]:
-        """A function is known by its values on some fixed fields."""
-        return (
-            [self.function()(np.random.default_rng(0).normal(size=(64, self.size**2)))] if self.target else []
-        )
+        """Identify a user's function by its values on some fixed fields."""
+        if not self.target:
+            return []
+        return [self._call_target(np.random.default_rng(0).normal(size=(64, self.size**2)))]
 
 
-def final_divergence(
-    sampling: "FieldSampling", action: "Action", target: "Target"
-) -> tuple[Metric, bool, bool]:
-    """KL, whether it is only a lower bound, and whether trusted weights turned out to miss a mode."""
+class FinalDivergence(NamedTuple):
+    kl: Metric
+    is_bound: bool
+    """Whether `kl` is only a lower bound."""
+    missed_mode: bool
+    """Whether a single reweighting may miss a mode of the target, even where its weights look sound."""
+
+    def metric_name(self, stem: str) -> str:
+        return f"{stem}_lower_bound" if self.is_bound else stem
+
+
+def final_divergence(sampling: "FieldSampling", action: "Action", target: "Target") -> FinalDivergence:
+    """Measure the KL divergence of an action from the target, with many samples.
+
+    A single reweighting can miss a mode. So where the target can be sampled too, the ratio of partition
+    functions is also found along a path of actions between the two, and that value settles any doubt.
+    """
     from latticebench.phi4.action import Action
     from latticebench.phi4.free_energy import agree, log_ratio
-    from latticebench_tasks.phi4.fit.descent import divergence
+    from latticebench_tasks.shared.phi4_descent import divergence
 
     sample = replace(sampling, samples=FINAL_SAMPLES).run(action, lambda phi: [target(phi) - action(phi)])
-    found = divergence(sample.rows(sample.extra)[0], sample.split, sample.memory.tau)
+    single = divergence(sample.rows(sample.extra)[0], sample.split, sample.memory.tau)
     if not isinstance(target, Action):
-        return found.kl, found.is_bound, False
-    if not (ratio := log_ratio(sampling, action, target)):
-        return found.kl, True, True
-    path = Metric(found.difference.value + ratio.value, math.hypot(found.difference.error, ratio.error))
-    if not found.is_bound and agree(found.kl, path):
-        return found.kl, False, False
-    return path, False, not found.is_bound
+        return FinalDivergence(single.kl, single.is_bound, missed_mode=False)
+    ratio = log_ratio(sampling, action, target)
+    if ratio is None:
+        return FinalDivergence(single.kl, is_bound=True, missed_mode=True)
+    by_path = Metric(single.difference.value + ratio.value, math.hypot(single.difference.error, ratio.error))
+    if not single.is_bound and agree(single.kl, by_path):
+        return FinalDivergence(single.kl, is_bound=False, missed_mode=False)
+    return FinalDivergence(by_path, is_bound=False, missed_mode=not single.is_bound)
+
+
+def write_notes(params: FitParameters, couplings: dict[str, Any], kl: float) -> list[str]:
+    summary = ", ".join(
+        f"{name} = {couplings[name].mean():.6g} (sd {couplings[name].std():.2g})" for name in "wab"
+    )
+    notes = [f"Over the lattice: {summary}."]
+    if params.target:
+        notes.append("If the target has a mode that the fit never visits, the true KL is higher than shown.")
+    if kl > POOR_KL:
+        notes.append("The fit is poor. It finds a local minimum, so another --seed may do better.")
+    return notes
 
 
 class Phi4Fit(Experiment):
@@ -108,52 +134,54 @@ class Phi4Fit(Experiment):
 
     def agreement(self, params: FitParameters, same_stream: bool) -> dict[str, Rule]:
         # Each fit takes its own path, and ends above the least KL by less than this. The errors leave it out.
-        noise = params.size**2 / (params.samples or epoch_samples(params.size))
+        noise = params.size**2 / params.epoch_samples()
         return {"history.*": "ignored", "*_lower_bound": "ignored", "kl": noise}
 
     def needs(self, params: FitParameters, context: Context) -> Needs:
-        params.function()(np.zeros((2, params.size**2)))
-        samples = params.samples or epoch_samples(params.size)
-        return Needs(samples * (8 * params.size**2 + 100) + 48 * (4 * params.size**2) ** 2)
+        from latticebench_tasks.shared.phi4_descent import fit_memory
+
+        params.target_function()(np.zeros((2, params.size**2)))  # This refuses a bad target before any work.
+        return Needs(params.epoch_samples() * (8 * params.size**2 + 100) + fit_memory(params.size))
 
     def run(self, params: FitParameters, context: Context) -> Outcome:
         import pandas as pd
 
         from latticebench.phi4.sampling import FieldSampling
-        from latticebench_tasks.phi4.fit.descent import fit
+        from latticebench_tasks.shared.phi4_descent import NATURAL_EPOCHS, fit
 
-        target, samples = params.function(), params.samples or epoch_samples(params.size)
-        sampling = FieldSampling(context.kernels[FIELD_SAMPLE], samples, context.seed, context.threads)
-        rate = params.learning_rate if params.optimizer == "gradient" else None
-        epochs = params.epochs or EPOCHS[params.optimizer]
-        descent, history = fit(
-            target, replace(sampling, progress=context.progress), params.size, epochs, rate
+        target = params.target_function()
+        kernel = context.kernels[FIELD_SAMPLE]
+        sampling = FieldSampling(kernel, params.epoch_samples(), context.seed, context.threads)
+        natural = params.optimizer == "natural"
+        fitted = fit(
+            target,
+            replace(sampling, progress=context.progress),
+            params.size,
+            epochs=params.epochs or (NATURAL_EPOCHS if natural else GRADIENT_EPOCHS),
+            learning_rate=None if natural else params.learning_rate,
         )
+
         context.progress.begin("Measuring the divergence")
-        compared, metrics = {"kl": descent.action}, {}
+        final = final_divergence(sampling, fitted.action, target)
+        metrics = {final.metric_name("kl"): final.kl}
         if not params.target and params.g4 and params.g3:
-            compared["kl_a3"] = params.target_action(0)
-        for name, action in compared.items():
-            metric, is_bound, misled = final_divergence(sampling, action, target)
-            if misled and name == "kl":
-                history = [row | {"kl_is_bound": True} for row in history]
-            metrics[f"{name}_lower_bound" if is_bound else name] = metric
-        arrays = descent.action.arrays()
-        summary = ", ".join(
-            f"{name} = {arrays[name].mean():.6g} (sd {arrays[name].std():.2g})" for name in "wab"
-        )
-        checks, notes = [convergence(descent.converged, len(history))], [f"Over the lattice: {summary}."]
-        if params.target:
-            notes.append(
-                "If the target has a mode that the fit never visits, the true KL is higher than shown."
-            )
-        if next(iter(metrics.values())).value > POOR_FIT:
-            notes.append("The fit is poor. It finds a local minimum, so another --seed may do better.")
+            # The paper's baseline is A3, the target without its diagonal term.
+            baseline = final_divergence(sampling, params.target_action(0), target)
+            metrics[baseline.metric_name("kl_a3")] = baseline.kl
+
+        history = pd.DataFrame(fitted.history)
+        if final.missed_mode:
+            history["kl_is_bound"] = True
+        couplings = fitted.action.arrays()
         return Outcome(
-            {"history": pd.DataFrame(history)}, checks, metrics, arrays={"couplings": arrays}, notes=notes
+            {"history": history},
+            [convergence(fitted.converged, len(history))],
+            metrics,
+            arrays={"couplings": couplings},
+            notes=write_notes(params, couplings, final.kl.value),
         )
 
     def draw(self, result: "Result") -> dict[str, "Figure"]:
-        from latticebench_tasks.phi4.fit.figure import draw_history
+        from latticebench_tasks.phi4.fit.figures import draw_history
 
         return {"history": draw_history(result)}

@@ -1,19 +1,21 @@
-"""Maximising the likelihood of data: equations 14 and 15 of Bachtis's paper.
+"""Maximise the likelihood of data: equations 14 and 15 of Bachtis's paper.
 
-The gradient is <dS/dtheta> under the model less the same under the data. The likelihood is concave, and
-its curvature is the model's covariance of dS/dtheta, so the steps are Newton's, within a trust region.
+The log-likelihood is concave, so each epoch samples the model and takes a Newton step. Progress is judged
+by the mismatch, which is the rms of the whitened gradient. Three safeguards surround the steps:
+
+- A step that overshoots is taken again, shorter.
+- The quartic couplings b start at zero, and are released late. They can open a second well, far from the
+  data, that the chains take long to find. If that keeps happening, b goes back to zero for good.
+- Samples are few at first, and grow whenever the mismatch is down to their noise.
 """
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import stdtrit
 
 from latticebench import InputError
 from latticebench.phi4.action import Action
@@ -22,297 +24,255 @@ from latticebench.phi4.sampling import Chains
 from latticebench.progress import Progress
 from latticebench.sampling import stream
 from latticebench.statistics.autocorrelation import Floats
-from latticebench_tasks.phi4.learn.terms import DOWN, RIGHT, A, B, R, Terms, flatten, unflatten
+from latticebench_tasks.phi4.learn import starts
+from latticebench_tasks.phi4.learn.draws import draw
+from latticebench_tasks.phi4.learn.newton import Gradient, estimate_gradient, newton_change
+from latticebench_tasks.phi4.learn.terms import A, B, R, Terms, flatten, unflatten
 
-GROWTH = 4
-SMALL = 256  # Sites.
+SMALL_LATTICE = 256  # In sites.
 TERMS_AN_EPOCH = 2**25
 TERMS_KEPT = 2**22
-TRUST = 0.5  # The most that a step may add to a whitened term's coefficient.
-NOISE_FACTOR = (
-    1.7  # A full step leaves sqrt(2) times the noise: that of its own samples, and that of the next.
-)
-SLOWEST = 4  # Samples for each independent one, beyond which the chains are thinned more.
+SAMPLE_GROWTH = 4
+MOST_INFLATION = 4  # Samples for each independent one, beyond which the chains are thinned more.
 MOST_THIN = 32
-HALVINGS = 30
-BURN_IN = 4
-REVERSALS = 16
-NEAR = 0.3  # The largest mismatch of any other term at which b is let go.
-ASTRAY = 0.7
-ESCAPES = 16  # Epochs in a well that the data lack, before b is given up. A true double well takes a few.
-CALM = 0.6  # The share of a step that is taken once much of it is noise.
-FIRST_QUARTIC = 0.03  # Of b <phi^2> var(phi), which is 1/8 in a symmetric double well.
-
-
-class Draw(NamedTuple):
-    means: Floats
-    """[chain, coupling]: each chain's mean of the terms."""
-    kept: Reals
-    """[chain, record, site]: the last few fields."""
-
-
-def records(chains: Chains, thin: int, count: int) -> Iterator[Reals]:
-    """After a short burn-in. Between some of the records, each whole field may be reversed."""
-    for _ in range(BURN_IN):
-        chains.reverse(next(chains.record(thin * max(1, min(count // 16, 4)), 1))[:, -1])
-    for part in np.array_split(range(count), min(count, REVERSALS)):
-        for fields in chains.record(thin, len(part)):
-            yield fields
-        chains.reverse(fields[:, -1])
-
-
-def draw(chains: Chains, terms: Terms, thin: int, samples: int, kept: int) -> Draw:
-    count, keep = (-(-number // chains.chains) for number in (samples, kept))
-    total, last, done = np.zeros((chains.chains, terms.index.size)), [], 0
-    for fields in records(chains, thin, count):
-        total += terms.sums(fields)
-        if (done := done + fields.shape[1]) > count - keep:
-            last.append(fields)
-    return Draw(total / count, np.concatenate(last, axis=1)[:, -keep:])
-
-
-def newton_step(whitened: Reals, gradient: Floats) -> Floats:
-    """Solves (C + ridge) y = gradient. With few samples, the ridge stands in for what their C lacks."""
-    count, samples = whitened.shape
-    ridge = count / (count + samples)
-
-    def times(vector: Floats) -> Floats:
-        return whitened @ (vector.astype(np.float32) @ whitened) / samples + ridge * vector
-
-    return cg(LinearOperator((count, count), times, dtype=float), gradient, rtol=0.03, maxiter=30)[0]
-
-
-def uniform_step(deviations: Floats, places: NDArray[np.int64], gradient: Floats, change: Floats) -> float:
-    """What to add to all these couplings alike. Whitening by neighbours hides a mode of the whole lattice."""
-    total = deviations[places].sum(axis=0)
-    left, width = gradient[places].sum() - np.mean(total * (change @ deviations)), total.std()
-    return float(np.clip(left / width, -TRUST, TRUST) / width)
+# A mismatch of up to this many times the noise counts as noise. A full step leaves sqrt(2) times the
+# noise: that of its own samples, and that of the next epoch's.
+NOISE_FACTOR = 1.7
+NOISY_STEP_SHARE = 0.6  # The share of a step that is taken once much of it is noise.
+MOST_HALVINGS = 30
+DIVERGING_MISMATCH = 0.7  # A mismatch above this, and far above the best so far, calls for a retreat.
+RELEASE_MISMATCH = 0.3  # b is released once no other term's mismatch is above this.
+MOST_ESCAPES = 16  # Epochs in a well that the data lack before b is given up. A true double well takes a few.
 
 
 class Step(NamedTuple):
+    """A change to the couplings, with all that is needed to take it again from where it began."""
+
     origin: Floats
+    """The couplings before the step."""
     fields: Reals
-    """Of the origin, from which the chains go on."""
+    """Samples at the origin, from which the chains go on."""
     change: Floats
     gradient: Floats
+    """The gradient at the origin."""
     mismatch: float
-    """At the origin."""
+    """The mismatch at the origin."""
 
-    def shortened(self, share: float) -> "Step":
-        return self._replace(change=share * self.change)
+    def scaled(self, factor: float) -> "Step":
+        return self._replace(change=factor * self.change)
 
     def action(self, terms: Terms) -> Action:
-        theta, quartic = self.origin + self.change, terms.index[B]
-        theta[quartic] *= theta[quartic] > 1e-9 * self.origin[quartic]  # Exactly zero at the bound.
+        """Return the action at the end of the step. A b within rounding of its bound is exactly zero."""
+        theta = self.origin + self.change
+        quartic = terms.places(B)
+        theta[quartic[theta[quartic] <= 1e-9 * self.origin[quartic]]] = 0
         return unflatten(theta, terms.shape)
-
-
-def starting_action(terms: Terms, target: Floats) -> Action:
-    """Unlinked Gaussians, all as wide as the data's values over the whole lattice.
-
-    With a linear term each is centred on its site's mean. If not, the links would first try to imitate it.
-    """
-    mean, zeros = target[terms.index[R]] * terms.linear, np.zeros(terms.shape)
-    a = zeros + 0.5 / (target[terms.index[A]].mean() - mean.mean() ** 2)
-    return Action(np.array([zeros, zeros]), a, zeros, -2 * a * mean + 0.0)
-
-
-def linked_action(terms: Terms, target: Floats) -> Action:
-    """The mean of two Gaussians: Markov chains along the rows, and along the columns, fitted to the data.
-
-    It has the data's mean at each site, and each link's share of it is positive definite.
-    """
-    mean = target[terms.index[R]]
-    width = np.sqrt(target[terms.index[A]] - mean**2)
-    a, links = -0.5 / width**2, []
-    for kind, axis in (RIGHT, 1), (DOWN, 0):
-        scale = width * np.roll(width, -1, axis)
-        covariance = -target[terms.index[kind]] - mean * np.roll(mean, -1, axis)
-        correlation = np.clip(covariance / scale, -0.999, 0.999)
-        stiffness = 1 / (1 - correlation**2)
-        links.append(correlation * stiffness / (2 * scale))
-        a += (stiffness + np.roll(stiffness, 1, axis)) / (4 * width**2)
-    action = Action(np.array(links), a, 0 * a, 0 * a)
-    return replace(action, r=(mean.ravel() @ action.hopping).reshape(a.shape) - 2 * a * mean)
-
-
-def keeps_to_one_side(terms: Terms, target: Floats) -> bool:
-    """Whether the data keep to one side of zero at most sites."""
-    mean, square = target[terms.index[[R, A]]]
-    return terms.linear and bool(np.mean(mean**2 > 4 * (square - mean**2)) > 0.5)
 
 
 @dataclass
 class Ascent:
+    """The state of a fit. The present couplings are those of `chains.action`."""
+
     terms: Terms
-    target: Floats
+    data_means: Floats
     """The data's mean of each term."""
     chains: Chains
     samples: int
+    """The number of samples in the next epoch."""
     final_samples: int
-    wary: bool = False
+    second_well_risk: bool = False
     """Whether the data are large, varied and on one side of zero, so that b may open a well on the other."""
     thin: int = 1
     inflation: float = 1.0
     """Samples for each independent one, in the last epoch."""
-    damping: float = 1.0
-    longest: float = 1.0
-    """The most that `damping` may grow back to."""
-    gaussian: bool = True
-    """Whether b is still held at zero everywhere."""
+    step_share: float = 1.0
+    """The share of a Newton step that is taken."""
+    largest_share: float = 1.0
+    """The most that `step_share` may grow back to."""
+    quartic_released: bool = False
+    """Whether b may leave zero yet."""
+    escapes: int = 0
+    """The number of epochs that the chains have spent in a well that the data lack."""
     last: Step | None = None
     best: Step | None = None
+    """The step whose origin had the least mismatch."""
     best_gaussian: Step | None = None
-    escapes: int = 0
-    quiet: bool = False
+    """What `best` was when its origin last had b = 0."""
+    was_at_final_noise: bool = False
+    """Whether the last epoch had `final_samples`, and a mismatch no larger than their noise."""
     converged: bool = False
 
     @classmethod
     def start(
-        cls, terms: Terms, target: Floats, examples: int, sampler: FieldSampler, seed: int, threads: int
+        cls, terms: Terms, data_means: Floats, examples: int, sampler: FieldSampler, seed: int, threads: int
     ) -> Self:
-        """The last epochs take four samples for each example, within what the lattice's size allows."""
-        wary = examples > 1 and math.prod(terms.shape) > SMALL and keeps_to_one_side(terms, target)
-        action, count = (linked_action if wary else starting_action)(terms, target), len(target)
-        final = max(1024, min(max(4 * examples, 20 * count, 20_000), TERMS_AN_EPOCH // count, 2**20))
+        """Choose the first action and the numbers of samples, and start the chains near the data."""
+        small = math.prod(terms.shape) <= SMALL_LATTICE
+        second_well_risk = examples > 1 and not small and starts.keeps_to_one_side(terms, data_means)
+        if second_well_risk:
+            action = starts.linked_action(terms, data_means)
+        else:
+            action = starts.unlinked_action(terms, data_means)
+
         key = stream.derive_key(seed, "phi4-learn")
-        chains = Chains(sampler, action, key, 128 if action.sites <= SMALL else 32, threads)
-        a, mean = action.a.ravel(), target[terms.index[R]].ravel() * terms.linear
-        fields = np.random.default_rng(key).normal(mean, (2 * a) ** -0.5, (chains.chains, 1, len(a)))
+        chains = Chains(sampler, action, key, 128 if small else 32, threads)
+        centres = starts.site_centres(terms, data_means).ravel()
+        widths = (2 * action.a.ravel()) ** -0.5
+        fields = np.random.default_rng(key).normal(centres, widths, (chains.chains, 1, action.sites))
         chains.retarget(action, fields.astype(np.float32))
-        return cls(terms, target, chains, max(256, min(4 * count, final // GROWTH)), final, wary)
+
+        # The last epochs take four samples for each example, within what the lattice's size allows.
+        couplings = len(data_means)
+        wanted = max(4 * examples, 20 * couplings, 20_000)
+        final_samples = max(1024, min(wanted, TERMS_AN_EPOCH // couplings, 2**20))
+        first_samples = max(256, min(4 * couplings, final_samples // SAMPLE_GROWTH))
+        return cls(terms, data_means, chains, first_samples, final_samples, second_well_risk)
+
+    @property
+    def quartic_abandoned(self) -> bool:
+        """Whether b is held at zero for good."""
+        return self.escapes >= MOST_ESCAPES
 
     def run(self, epochs: int, progress: Progress) -> list[dict[str, Any]]:
-        """Leaves the chains at the couplings to keep: the last if they converged, and otherwise the best."""
+        """Fit the couplings, and return a row for each epoch.
+
+        The chains are left at the couplings to keep: the last if they converged, and otherwise the best.
+        """
         history: list[dict[str, Any]] = []
         progress.begin("Learning", epochs)
         while len(history) < epochs and not self.converged:
             history.append(self.epoch(len(history) + 1))
             progress.advance(1)
-        if not self.converged and self.escapes and not self.abandoned:
-            self._abandon()
-        if not self.converged and self.best:
-            self._take(self.best.shortened(0))
+        if not self.converged:
+            if self.escapes and not self.quartic_abandoned:
+                self._abandon_quartic()
+            if self.best:
+                self._take(self.best.scaled(0))
         return history
-
-    @property
-    def abandoned(self) -> bool:
-        """Whether b is held at zero for good."""
-        return self.escapes >= ESCAPES
-
-    def _abandon(self) -> None:
-        """A small mismatch at b > 0 may only mean that the chains had not yet found the other well."""
-        self.escapes, self.best, self.damping, self.longest = ESCAPES, self.best_gaussian, 1.0, 1.0
 
     def epoch(self, number: int) -> dict[str, Any]:
         """Sample, measure and step. The row describes the couplings before the step."""
-        terms, chains, theta = self.terms, self.chains, flatten(self.chains.action)
-        drawn = draw(
-            chains, terms, self.thin, self.samples, min(self.samples, max(128, TERMS_KEPT // len(theta)))
-        )
-        gradients, deviations = (
-            drawn.means - self.target,
-            terms.of(drawn.kept.reshape(-1, chains.action.sites)),
-        )
-        means = deviations.mean(axis=1)
-        deviations -= means[:, None]
-        whitener = terms.whitener(deviations)
-        by_chain = whitener @ gradients.T
-        gradient, variance = by_chain.mean(axis=1), by_chain.var(axis=1, ddof=1) / chains.chains
-        errors = np.sqrt(np.maximum(variance, variance[terms.fitted].mean()))
-        clear = -stdtrit(chains.chains - 1, 0.01 / len(terms.fitted)) * errors
+        terms = self.terms
+        theta = flatten(self.chains.action)
+        kept = min(self.samples, max(128, TERMS_KEPT // len(theta)))
+        drawn = draw(self.chains, terms, self.thin, self.samples, kept)
+        gradient = estimate_gradient(terms, drawn, self.data_means)
 
-        r, a, quartic = (terms.index[kind].ravel() for kind in (R, A, B))
-        spread = (deviations[r] ** 2).mean(axis=1)
-        held = (theta[quartic] == 0) & ~self._may_leave_zero(gradient, clear, means[r] ** 2 > 4 * spread)
-        free = np.setdiff1d(terms.fitted, quartic[held], assume_unique=True)
-        mismatch, noise = math.sqrt(np.mean(gradient[free] ** 2)), math.sqrt(variance[free].mean())
+        if self._other_terms_match(gradient):
+            self.quartic_released = True
+        free = self._free_couplings(theta, gradient)
+        mismatch = math.sqrt(np.mean(gradient.whitened[free] ** 2))
+        noise = math.sqrt(gradient.variance[free].mean())
         row = {"epoch": number, "samples": self.samples, "mismatch": mismatch, "noise": noise}
-        if retreat := self._retreat(gradients.mean(axis=0), mismatch):
-            self._take(retreat.shortened(0.25))
-            self.quiet = False
+
+        retreat = self._review_last_step(gradient.plain, mismatch)
+        if retreat is not None:
+            self._take(retreat.scaled(0.25))
+            self.was_at_final_noise = False
             return row | {"accepted": False}
 
-        newton = np.zeros(len(theta))
-        newton[free] = newton_step((whitener[free] @ deviations).astype(np.float32), gradient[free])
-        by_site = newton.reshape(len(terms.index), -1)
-        share = self.damping * (CALM if mismatch < 3 * noise else 1)
-        newton = share * (by_site / np.maximum(1, np.linalg.norm(by_site, axis=0) / TRUST)).ravel()
-        b, unit = theta[quartic], whitener.diagonal()[quartic]
-        newton[quartic] = np.clip(
-            newton[quartic], -b / unit, (b + FIRST_QUARTIC / (means[a] * spread)) / unit
-        )
-        change = whitener.T @ newton
-        for places in [r, a] if terms.linear else [a]:
-            change[places] += share * uniform_step(deviations, places, gradients.mean(axis=0), change)
-        step = Step(theta, drawn.kept, change, gradients.mean(axis=0), mismatch)
+        share = self.step_share * (NOISY_STEP_SHARE if mismatch < 3 * noise else 1)
+        change = newton_change(terms, theta, gradient, free, share)
+        step = Step(theta, drawn.kept, change, gradient.plain, mismatch)
         if self.best is None or mismatch < self.best.mismatch:
             self.best = step
-        if not self.best.origin[quartic].any():
+        if not self.best.origin[terms.places(B)].any():
             self.best_gaussian = self.best
         self._take(step)
+
         self.inflation = noise**2 * self.samples
-        self._schedule(
-            bool(mismatch <= NOISE_FACTOR * noise and (np.abs(gradient) <= NOISE_FACTOR * clear)[free].all())
-        )
+        no_outlier = (np.abs(gradient.whitened) <= NOISE_FACTOR * gradient.threshold)[free].all()
+        self._plan_samples(at_noise_level=bool(mismatch <= NOISE_FACTOR * noise and no_outlier))
         return row | {"accepted": True}
 
-    def _may_leave_zero(
-        self, gradient: Floats, clear: Floats, one_sided: NDArray[np.bool_]
-    ) -> NDArray[np.bool_]:
-        """For each site, whether its b may. Where it may not, its gradient need not vanish.
+    def _other_terms_match(self, gradient: Gradient) -> bool:
+        """Tell whether every term but phi^4 nearly matches the data."""
+        allowed = np.maximum(RELEASE_MISMATCH, NOISE_FACTOR * gradient.threshold)
+        return bool((np.abs(gradient.whitened) <= allowed)[self.terms.index[:B]].all())
 
-        A quartic term can open a second well that no sample has seen. So it waits until the other terms
-        nearly match and, at a site that keeps to one side of zero, until the data clearly ask for it.
+    def _free_couplings(self, theta: Floats, gradient: Gradient) -> NDArray[np.int64]:
+        """Return the places of the couplings that may move. The gradient of the others need not vanish.
+
+        Only a b that is at zero is ever held. It leaves zero when its gradient points that way. At a site
+        that keeps to one side of zero, the gradient must be clear, and the other terms must match.
         """
-        quartic = self.terms.index[B].ravel()
-        near = bool((np.abs(gradient) <= np.maximum(NEAR, NOISE_FACTOR * clear))[: quartic[0]].all())
-        self.gaussian &= not near
-        asked = np.where(one_sided, near & (gradient[quartic] > clear[quartic]), gradient[quartic] > 0)
-        return asked & (not (self.gaussian or self.abandoned))
+        quartic = self.terms.places(B)
+        held = theta[quartic] == 0
+        if self.quartic_released and not self.quartic_abandoned:
+            slope = gradient.whitened[quartic]
+            one_sided = gradient.term_means[self.terms.places(R)] ** 2 > 4 * gradient.field_variance
+            clearly_wanted = self._other_terms_match(gradient) & (slope > gradient.threshold[quartic])
+            held &= ~np.where(one_sided, clearly_wanted, slope > 0)
+        return np.setdiff1d(self.terms.fitted, quartic[held], assume_unique=True)
 
-    def _retreat(self, gradient: Floats, mismatch: float) -> Step | None:
-        """The step to take again, shorter, if the couplings have gone astray."""
+    def _review_last_step(self, gradient: Floats, mismatch: float) -> Step | None:
+        """Adapt `step_share` to how the last step went. If it went badly, return a step to take instead."""
         if self.last is None or self.best is None:
             return None
-        astray = mismatch > max(ASTRAY, 3 * self.best.mismatch)
-        if self.wary and self.chains.action.b.any() and (astray or self._escaped(gradient)):
+        diverging = mismatch > max(DIVERGING_MISMATCH, 3 * self.best.mismatch)
+        if self.second_well_risk and self.chains.action.b.any() and (diverging or self._too_wide(gradient)):
             self.escapes += 1
-            if self.abandoned:
-                self._abandon()
-                return self.best.shortened(0)
-        rise, fall = abs(self.last.change @ self.last.gradient), -self.last.change @ gradient
-        self.damping = self.damping / 2 if fall > 1.5 * rise else min(self.longest, 1.5 * self.damping)
-        if fall > 4 * rise:  # The likelihood falls at the step's end much faster than it rose at its start.
+            if self.quartic_abandoned:
+                self._abandon_quartic()
+                return self.best.scaled(0)
+
+        # These are the slopes of the likelihood along the last step: up at its start, and down at its end.
+        rise = abs(self.last.change @ self.last.gradient)
+        fall = -self.last.change @ gradient
+        if fall > 1.5 * rise:
+            self.step_share /= 2
+        else:
+            self.step_share = min(self.largest_share, 1.5 * self.step_share)
+        if fall > 4 * rise:
             return self.last
-        if astray:
-            self.longest = self.damping = self.longest / 2
-            return self.best.shortened(self.longest)
+        if diverging:
+            self.largest_share /= 2
+            self.step_share = self.largest_share
+            return self.best.scaled(self.largest_share)
         return None
 
-    def _escaped(self, gradient: Floats) -> bool:
-        """Whether the values are over twice as wide as the data's. That lowers the mismatch, and so hides."""
-        data, model = (
-            x[self.terms.index[[R, A]]].mean(axis=(1, 2)) for x in (self.target, self.target + gradient)
-        )
-        return bool(model[1] - model[0] ** 2 > 4 * (data[1] - data[0] ** 2))
+    def _too_wide(self, gradient: Floats) -> bool:
+        """Tell whether the model's values are over twice as wide as the data's.
+
+        That is the sign of a second well. The mismatch hides it, as it is in units of the model's widths.
+        """
+
+        def variance(term_means: Floats) -> float:
+            mean, square = term_means[self.terms.index[[R, A]]].mean(axis=(1, 2))
+            return float(square - mean**2)
+
+        return variance(self.data_means + gradient) > 4 * variance(self.data_means)
+
+    def _abandon_quartic(self) -> None:
+        """Hold b at zero for good, and go back to the best Gaussian action.
+
+        A smaller mismatch at b > 0 may only mean that the chains had not yet found the other well.
+        """
+        self.escapes = MOST_ESCAPES
+        self.best = self.best_gaussian
+        self.step_share = self.largest_share = 1.0
 
     def _take(self, step: Step) -> None:
-        """The largest half, quarter, ... of the step that goes at most halfway to losing normalisability."""
-        for share in [*0.5 ** np.arange(HALVINGS), 0]:
-            self.last = step.shortened(share)
+        """Take the largest of the step, its half, ... that goes at most halfway to losing normalisability."""
+        for share in [*0.5 ** np.arange(MOST_HALVINGS), 0]:
+            self.last = step.scaled(share)
             action = self.last.action(self.terms)
+            twice_as_far = replace(step.scaled(2 * share).action(self.terms), b=action.b)
             with suppress(InputError):
-                replace(step.shortened(2 * share).action(self.terms), b=action.b).require_normalisable()
+                twice_as_far.require_normalisable()
                 self.chains.retarget(action.require_normalisable(), step.fields)
                 return
-            self.gaussian &= share > 0.2 or self.wary  # Gaussians have come as near as they can.
+            if share <= 0.2 and not self.second_well_risk:
+                self.quartic_released = True  # Gaussian actions have come as near as they can.
 
-    def _schedule(self, quiet: bool) -> None:
-        """Once the mismatch is down to the noise, lower the noise. Converged is twice quiet at the lowest."""
-        final = self.samples == self.final_samples
-        if quiet and self.inflation > SLOWEST:
-            self.thin, quiet = min(2 * self.thin, MOST_THIN), False
-        elif quiet:
-            self.samples = min(self.samples * GROWTH, self.final_samples)
-        self.converged, self.quiet = quiet and self.quiet, quiet and final
+    def _plan_samples(self, at_noise_level: bool) -> None:
+        """Lower the noise once the mismatch is down to it. Two epochs running at the lowest end the fit."""
+        at_final_noise = False
+        if at_noise_level:
+            if self.inflation > MOST_INFLATION:
+                self.thin = min(2 * self.thin, MOST_THIN)
+            else:
+                at_final_noise = self.samples == self.final_samples
+                self.samples = min(self.samples * SAMPLE_GROWTH, self.final_samples)
+        self.converged = at_final_noise and self.was_at_final_noise
+        self.was_at_final_noise = at_final_noise

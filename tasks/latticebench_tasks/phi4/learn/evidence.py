@@ -1,4 +1,4 @@
-"""What the learned action reproduces: the distribution of the values, and an image from a random start."""
+"""Check what a learned action reproduces: the distribution of values, and an image from a random start."""
 
 import math
 from collections.abc import Iterator
@@ -17,29 +17,28 @@ from latticebench.statistics.weights import jackknife_error
 
 TOLERANCE = 0.02
 WELL_TOLERANCE = 0.05  # A quartic well is skewed, so even the best fit to a Gaussian peak is a little wider.
-ERRORS = 5  # The couplings carry about as much sampling noise again.
+ALLOWED_ERRORS = 5  # This is wide, as the couplings carry about as much sampling noise again.
 BINS = 240
 SWEEPS = (0, 1, 10, 50)
-SHORTENING = 0.9
+STEP_DECAY = 0.9  # Each sweep from a random start shortens the Metropolis step by this factor.
 WIDTH_SLACK = 1.1
 
 
 def distribution(data: Reals, noise: float, model: Reals) -> pd.DataFrame:
-    """The density of the values at all the sites together."""
+    """Tabulate the density of the values at all the sites together, for the data and for the model."""
     low, high = min(data.min() - 4 * noise, model.min()), max(data.max() + 4 * noise, model.max())
     edges = np.linspace(low, high, BINS + 1, dtype=np.float64)
-    given, found = (np.histogram(values, edges, density=True)[0] for values in (data, model))
-    blurred = (
-        gaussian_filter1d(given, noise / (edges[1] - edges[0]), mode="constant")
-        if noise > 1e-6 * (high - low)
-        else given
-    )
-    return pd.DataFrame({"phi": (edges[1:] + edges[:-1]) / 2, "data": blurred, "model": found})
+    data_density, _ = np.histogram(data, edges, density=True)
+    model_density, _ = np.histogram(model, edges, density=True)
+    if noise > 1e-6 * (high - low):
+        data_density = gaussian_filter1d(data_density, noise / (edges[1] - edges[0]), mode="constant")
+    return pd.DataFrame({"phi": (edges[1:] + edges[:-1]) / 2, "data": data_density, "model": model_density})
 
 
 def mean_and_width(fields: Reals, chosen: Reals | bool = True) -> tuple[Metric, Metric]:
-    """Of the chosen values of fields[chain, record, site], with errors from the scatter between chains."""
-    values, weights = fields.astype(np.float64), np.broadcast_to(chosen, fields.shape)
+    """Measure the chosen values of fields[chain, record, site], with jackknife errors over the chains."""
+    values = fields.astype(np.float64)
+    weights = np.broadcast_to(chosen, fields.shape)
     sums = np.array([(weights * values**power).sum(axis=(1, 2)) for power in range(3)])
     total = sums.sum(axis=1, keepdims=True)
     count, first, second = np.hstack([total, total - sums])
@@ -52,19 +51,22 @@ def mean_and_width(fields: Reals, chosen: Reals | bool = True) -> tuple[Metric, 
 def check_peak(
     name: str, found: tuple[Metric, Metric], mean: float, width: float, tolerance: float = TOLERANCE
 ) -> Check:
-    """The tolerance is a share of the width, and for the mean of whichever is larger.
+    """Check the model's mean and width against the data's.
 
-    Where a mode of the whole lattice leaves the errors wider than that, they take its place.
+    The tolerance is a share of the width or, for the mean, of the larger of mean and width. Where a mode
+    of the whole lattice leaves the errors wider than that, they take its place.
     """
     values, errors = np.array(found).T
-    allowed = np.maximum(tolerance * np.array([max(abs(mean), width), width]), ERRORS * errors)
+    allowed = np.maximum(tolerance * np.array([max(abs(mean), width), width]), ALLOWED_ERRORS * errors)
     status = Status.PASS if (np.abs(values - [mean, width]) <= allowed).all() else Status.FAIL
     detail = f"{with_error(*found[0])} and {with_error(*found[1])}, for the data's {mean:.4g} and {width:.4g}"
     return Check(name, status, detail)
 
 
 def check_distribution(data: Reals, noise: float, model: Reals, linear: bool) -> Iterator[Check]:
-    mean, width = float(data.mean(dtype=np.float64)), math.hypot(data.std(dtype=np.float64), noise)
+    """Check the model's values. Without a linear term, it must give the data and their mirror image."""
+    mean = float(data.mean(dtype=np.float64))
+    width = math.hypot(data.std(dtype=np.float64), noise)
     if linear:
         yield check_peak("mean and width", mean_and_width(model), mean, width)
     elif abs(mean) > 5 * width:
@@ -78,20 +80,25 @@ def check_distribution(data: Reals, noise: float, model: Reals, linear: bool) ->
 
 
 def sweeps_from_random(chains: Chains, low: float, high: float) -> Floats:
-    """One field after each of SWEEPS local sweeps. The Metropolis step starts as long as the data's range."""
-    shape, generator = chains.action.a.shape, np.random.default_rng(chains.key)
+    """Evolve a random field by local sweeps, and return it after each number of them in SWEEPS.
+
+    The Metropolis step starts as long as the data's range.
+    """
+    generator = np.random.default_rng(chains.key)
     fields = [generator.uniform(low, high, (1, chains.action.sites)).astype(np.float32)]
     chain = chains.open(fields[0])
     for sweep in range(SWEEPS[-1]):
         constants = chains.plan.constants.copy()
-        constants[:, STEP] = np.maximum(constants[:, STEP], (high - low) * SHORTENING**sweep)
+        constants[:, STEP] = np.maximum(constants[:, STEP], (high - low) * STEP_DECAY**sweep)
         plan = chains.plan._replace(constants=constants, sweeps=1, clusters=0)
         field = chain.record(plan, chains.move + sweep, 1, 1)
-        fields += [field] * (sweep + 1 in SWEEPS)
-    return np.array([field.reshape(shape) for field in fields])
+        if sweep + 1 in SWEEPS:
+            fields.append(field)
+    return np.array([field.reshape(chains.action.a.shape) for field in fields])
 
 
 def check_image(field: Floats, image: Reals, noise: float, alarm: float) -> Check:
+    """Check that a field is as close to the image as Gaussian noise of the given width would leave it."""
     distance = float(np.sqrt(np.mean((field - image) ** 2)))
     limit = WIDTH_SLACK * noise * math.sqrt(chdtri(image.size, alarm) / image.size)
     detail = f"the field is {distance:.3g} from it (rms), and --noise is {noise:g}"

@@ -1,8 +1,7 @@
 """Learn the couplings of a phi^4 action from data: section 3.2 of Bachtis's paper."""
 
 import math
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,14 +19,99 @@ if TYPE_CHECKING:
     from latticebench import Result
     from latticebench.data.examples import Examples
     from latticebench.phi4.action import Action
+    from latticebench.phi4.contract import Reals
     from latticebench_tasks.phi4.learn.ascent import Ascent
 
-SIZES = {"image": 42, "gaussian": 4, "action": 6}
-SAMPLES = 10_000
+DEFAULT_SIZES = {"image": 42, "gaussian": 4, "action": 6}
+DEFAULT_SAMPLES = 10_000
 IMAGE_NOISE = 0.1
 MOST_SITES = 2**17
-VALUES_SHOWN = 2**20
+VALUES_CHECKED = 2**20
 ALARM = FALSE_ALARM_RATE / 2
+
+
+class Loaded(NamedTuple):
+    """What there is to learn from."""
+
+    examples: "Examples | None"
+    """The examples, or None if they are still to be drawn from `truth` or from a Gaussian."""
+    count: int
+    shape: tuple[int, ...]
+    noise: float
+    """The width that each value is given."""
+    truth: "Action | None"
+    """The action that the examples are samples of, if that is known."""
+
+
+def load_given(params: LearnParameters, truth: "Action | None") -> Loaded:
+    """Read the user's data, or paint the default image."""
+    from latticebench.data.examples import read_examples
+    from latticebench_tasks.phi4.learn import data
+
+    if params.data:
+        examples = read_examples(params.data, params.size)
+    else:
+        examples = data.image(params.size or DEFAULT_SIZES["image"])
+    examples = params.chosen(examples)
+    shape = examples.fields.shape[1:]
+    if truth and truth.a.shape != shape:
+        raise InputError(f"--truth has the shape {truth.a.shape}, and the data are {examples}")
+    noise = params.noise
+    if noise is None:
+        noise = IMAGE_NOISE if examples.images else 0.0
+    return Loaded(examples, len(examples.fields), shape, noise, truth)
+
+
+def plan_generated(params: LearnParameters, kind: str, truth: "Action | None", seed: int) -> Loaded:
+    """Settle what the examples will be drawn from. Drawing them is work, and is left to the run."""
+    from latticebench_tasks.phi4.learn import data
+
+    size = params.size or DEFAULT_SIZES[kind]
+    if kind == "action" and truth is None:
+        truth = data.inhomogeneous(size, not params.symmetric, seed)
+    if truth and params.size:
+        require_size(truth, params.size)
+    shape = truth.a.shape if truth else (size, size)
+    return Loaded(None, params.samples or DEFAULT_SAMPLES, shape, params.noise or 0.0, truth)
+
+
+def generate(params: LearnParameters, loaded: Loaded, context: Context) -> "Examples":
+    """Draw the examples that `plan_generated` settled on."""
+    from latticebench.phi4.sampling import FieldSampling
+    from latticebench_tasks.phi4.learn import data
+
+    if loaded.truth:
+        sampling = FieldSampling(context.kernels[FIELD_SAMPLE], loaded.count, context.seed, context.threads)
+        examples = data.sampled(loaded.truth, sampling)
+    else:
+        examples = data.gaussian(loaded.shape[0], loaded.count, context.seed)
+    examples = params.chosen(examples)
+    data.require_bounded(examples.fields, loaded.noise)
+    return examples
+
+
+def assess_couplings(ascent: "Ascent", data: "Reals", loaded: Loaded) -> Outcome:
+    """Give the learned couplings errors where that is possible, and compare them with any true ones."""
+    from latticebench_tasks.phi4.learn import recovery
+    from latticebench_tasks.phi4.learn.terms import unflatten
+
+    outcome = Outcome({}, [])
+    if loaded.truth:
+        outcome.arrays["truth"] = loaded.truth.arrays()
+    reason = recovery.why_no_errors(ascent, *data.shape)
+    if reason:
+        if loaded.truth:
+            outcome.checks.append(Check("recovery", Status.INCONCLUSIVE, reason))
+        if len(data) > 1:
+            outcome.notes.append(f"The couplings have no errors: {reason}.")
+        return outcome
+    errors = recovery.coupling_errors(ascent, data, loaded.noise)
+    outcome.arrays["coupling_errors"] = unflatten(errors, ascent.terms.shape).arrays()
+    if loaded.truth:
+        check, rms_deviation = recovery.check_recovery(ascent, errors, loaded.truth, ALARM)
+        outcome.checks.append(check)
+        outcome.metrics["rms_deviation"] = rms_deviation
+    return outcome
 
 
 class Phi4Learn(Experiment):
@@ -39,70 +123,47 @@ class Phi4Learn(Experiment):
         "couplings": "The learned couplings, against the true ones where those are known.",
         "sweeps": "The example, and a random field after 1, 10 and 50 sweeps of the learned action.",
     }
-    given: "Examples | None"
-    truth: "Action | None"
 
     def agreement(self, params: LearnParameters, same_stream: bool) -> dict[str, Rule]:
         # The errors are those of sampling one learned action, and leave out the noise of learning it.
         return {"history.*": "ignored", "mean": 0.02, "width": 0.02}
 
-    def needs(self, params: LearnParameters, context: Context) -> Needs:
-        from latticebench.data.examples import read_examples
-        from latticebench_tasks.phi4.learn import data
+    def load(self, params: LearnParameters, context: Context) -> Loaded:
+        from latticebench_tasks.phi4.learn.data import require_bounded
 
-        self.truth = None if params.truth is None else load_action(params.truth)
-        self.size, self.given = params.size or SIZES.get(params.generated or "", 0), None
-        if params.generated in (None, "image"):
-            examples = read_examples(params.data, params.size) if params.data else data.image(self.size)
-            self.given = params.chosen(examples)
-            count, shape = len(self.given.fields), self.given.fields.shape[1:]
+        truth = None if params.truth is None else load_action(params.truth)
+        if params.generated is None or params.generated == "image":
+            loaded = load_given(params, truth)
         else:
-            if params.generated == "action" and self.truth is None:
-                self.truth = data.inhomogeneous(self.size, not params.symmetric, context.seed)
-            if self.truth and params.size:
-                require_size(self.truth, params.size)
-            count, shape = params.samples or SAMPLES, self.truth.a.shape if self.truth else (self.size,) * 2
-        if self.truth and self.truth.a.shape != shape:
-            raise InputError(f"--truth has the shape {self.truth.a.shape}, and the data are {self.given}")
-        if self.truth and (self.truth.links[2:].any() or (params.symmetric and self.truth.r.any())):
+            loaded = plan_generated(params, params.generated, truth, context.seed)
+        if truth and (truth.links[2:].any() or (params.symmetric and truth.r.any())):
             raise InputError("--truth has terms that are not learned: diagonal links, or r with --symmetric")
-        if (sites := math.prod(shape)) > MOST_SITES:
+        sites = math.prod(loaded.shape)
+        if sites > MOST_SITES:
             raise InputError(
                 f"an example has {sites:,} values, and the limit is {MOST_SITES:,}: lower --size"
             )
-        images = bool(self.given and self.given.images)
-        self.noise = IMAGE_NOISE * images if params.noise is None else params.noise
-        if self.given:
-            data.require_bounded(self.given.fields, self.noise)
-        return Needs(2**28 + sites * (20 * count + 25_000))
+        if loaded.examples:
+            require_bounded(loaded.examples.fields, loaded.noise)
+        return loaded
 
-    def examples(self, params: LearnParameters, context: Context) -> "Examples":
-        from latticebench.phi4.sampling import FieldSampling
-        from latticebench_tasks.phi4.learn import data
-
-        if self.given:
-            return self.given
-        samples, kernel = params.samples or SAMPLES, context.kernels[FIELD_SAMPLE]
-        examples = params.chosen(
-            data.sampled(self.truth, FieldSampling(kernel, samples, context.seed, context.threads))
-            if self.truth
-            else data.gaussian(self.size, samples, context.seed)
-        )
-        data.require_bounded(examples.fields, self.noise)
-        return examples
+    def needs(self, params: LearnParameters, context: Context) -> Needs:
+        loaded: Loaded = context.loaded
+        return Needs(2**28 + math.prod(loaded.shape) * (20 * loaded.count + 25_000))
 
     def run(self, params: LearnParameters, context: Context) -> Outcome:
         import pandas as pd
 
         from latticebench_tasks.phi4.learn import evidence
-        from latticebench_tasks.phi4.learn.ascent import Ascent, draw
+        from latticebench_tasks.phi4.learn.ascent import Ascent
+        from latticebench_tasks.phi4.learn.draws import draw
         from latticebench_tasks.phi4.learn.terms import Terms
 
-        examples, noise, linear = self.examples(params, context), self.noise, not params.symmetric
-        terms, data = (
-            Terms(examples.fields.shape[1:], linear),
-            examples.fields.reshape(len(examples.fields), -1),
-        )
+        loaded: Loaded = context.loaded
+        noise = loaded.noise
+        examples = loaded.examples or generate(params, loaded, context)
+        data = examples.fields.reshape(len(examples.fields), -1)
+        terms = Terms(loaded.shape, linear=not params.symmetric)
         kernel = context.kernels[FIELD_SAMPLE]
         ascent = Ascent.start(
             terms, terms.means(data, noise), len(data), kernel, context.seed, context.threads
@@ -110,59 +171,40 @@ class Phi4Learn(Experiment):
         history = ascent.run(params.epochs, context.progress)
 
         context.progress.begin("Sampling the learned action")
-        count = min(ascent.final_samples, max(128, VALUES_SHOWN // data.shape[1]))
+        count = min(ascent.final_samples, max(128, VALUES_CHECKED // data.shape[1]))
         model = draw(ascent.chains, terms, ascent.thin, count, count).kept
         sweeps = evidence.sweeps_from_random(ascent.chains, data.min() - noise, data.max() + noise)
-        checks = list(evidence.check_distribution(data, noise, model, linear))
-        if len(data) == 1 and linear:
+        couplings = assess_couplings(ascent, data, loaded)
+
+        checks = list(evidence.check_distribution(data, noise, model, terms.linear))
+        if len(data) == 1 and terms.linear:
             checks.append(evidence.check_image(sweeps[-1], examples.fields[0], noise, ALARM))
-        pictures = {"example": examples.unfold(examples.fields[0]), "fields": examples.unfold(sweeps)}
+        checks += couplings.checks
+        if ascent.quartic_abandoned:
+            detail = "they opened a well far from the data, so b is held at zero and the action is Gaussian"
+            checks.append(Check("quartic terms", Status.INCONCLUSIVE, detail))
+
         arrays: dict[str, Any] = {"couplings": ascent.chains.action.arrays()}
         if examples.images or len(data) == 1:
-            arrays["sweeps"] = pictures | {"sweeps": np.array(evidence.SWEEPS)}
-        outcome = Outcome(
+            arrays["sweeps"] = {
+                "example": examples.unfold(examples.fields[0]),
+                "fields": examples.unfold(sweeps),
+                "sweeps": np.array(evidence.SWEEPS),
+            }
+        mean, width = evidence.mean_and_width(model)
+        blurring = f", with a width of {noise:g} on each value" if noise else ""
+        return Outcome(
             {"history": pd.DataFrame(history), "distribution": evidence.distribution(data, noise, model)},
-            checks,
-            dict(zip(("mean", "width"), evidence.mean_and_width(model), strict=True)),
-            arrays=arrays,
-            notes=[
-                f"Learned from {examples}" + f", with a width of {noise:g} on each value" * bool(noise) + "."
-            ],
+            [convergence(ascent.converged, len(history)), *pending(checks, ascent.converged)],
+            {"mean": mean, "width": width} | couplings.metrics,
+            arrays=arrays | couplings.arrays,
+            notes=[f"Learned from {examples}{blurring}.", *couplings.notes],
         )
-        self.add_errors(outcome, ascent, data)
-        if ascent.abandoned:
-            detail = "they opened a well far from the data, so b is held at zero and the action is Gaussian"
-            outcome.checks.append(Check("quartic terms", Status.INCONCLUSIVE, detail))
-        return replace(
-            outcome,
-            checks=[convergence(ascent.converged, len(history)), *pending(outcome.checks, ascent.converged)],
-        )
-
-    def add_errors(self, outcome: Outcome, ascent: "Ascent", data: Any) -> None:
-        from latticebench_tasks.phi4.learn import recovery
-        from latticebench_tasks.phi4.learn.terms import unflatten
-
-        if self.truth:
-            outcome.arrays["truth"] = self.truth.arrays()
-        reason = recovery.why_no_errors(*data.shape) or (
-            None if ascent.converged and not ascent.abandoned else "the fit has not converged"
-        )
-        if reason:
-            outcome.checks.extend([Check("recovery", Status.INCONCLUSIVE, reason)] * bool(self.truth))
-            outcome.notes.extend([f"The couplings have no errors: {reason}."] * (len(data) > 1))
-            return
-        errors = recovery.coupling_errors(ascent, data, self.noise)
-        outcome.arrays["coupling_errors"] = unflatten(errors, ascent.terms.shape).arrays()
-        if self.truth:
-            check, outcome.metrics["rms_deviation"] = recovery.check_recovery(
-                ascent, errors, self.truth, ALARM
-            )
-            outcome.checks.append(check)
 
     def draw(self, result: "Result") -> dict[str, "Figure"]:
         from latticebench_tasks.phi4.learn import figures
 
         drawn = {"history": figures.draw_history(result), "couplings": figures.draw_couplings(result.arrays)}
-        return drawn | (
-            {"sweeps": figures.draw_sweeps(result.arrays["sweeps"])} if "sweeps" in result.arrays else {}
-        )
+        if "sweeps" in result.arrays:
+            drawn["sweeps"] = figures.draw_sweeps(result.arrays["sweeps"])
+        return drawn

@@ -33,6 +33,7 @@ class LearnParameters(ExampleOptions):
 
     @property
     def generated(self) -> str | None:
+        """The kind of example to generate, or None if there are data."""
         if self.data is not None:
             return None
         return self.example or ("image" if self.truth is None else "action")

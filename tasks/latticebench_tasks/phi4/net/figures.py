@@ -10,21 +10,23 @@ from latticebench import Result
 from latticebench_tasks.shared.gallery import show
 from latticebench_tasks.shared.style import CRITICAL_LINE, DPI, OKABE_ITO
 
-FEATURES = 36
+MOST_FEATURES = 36
 
 
-def sheet(rows: int, columns: int, picture: Any) -> tuple[Figure, Any]:
+def picture_grid(rows: int, columns: int, picture: Any) -> tuple[Figure, Any]:
+    """Make a figure with a grid of axes, each shaped to hold a picture like this one."""
     height = np.clip(picture.shape[0] / picture.shape[1], 0.3, 2)
     figure = Figure(figsize=(max(1.7 * columns, 5), 1.7 * height * rows + 0.5), dpi=DPI, layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
 def draw_features(features: Any) -> Figure:
-    count = min(len(features), FEATURES)
+    count = min(len(features), MOST_FEATURES)
     columns = math.ceil(math.sqrt(count))
-    figure, grid = sheet(-(-count // columns), columns, features[0])
+    figure, grid = picture_grid(math.ceil(count / columns), columns, features[0])
     for axes, feature in zip(grid.flat, features[:count], strict=False):
-        show(axes, feature, -(reach := np.quantile(np.abs(feature), 0.995)), reach)
+        reach = np.quantile(np.abs(feature), 0.995)
+        show(axes, feature, -reach, reach)
     for axes in grid.flat[count:]:
         axes.remove()
     figure.suptitle(
@@ -37,10 +39,9 @@ def draw_features(features: Any) -> Figure:
 
 def draw_reconstructions(pictures: dict[str, Any]) -> Figure:
     examples = pictures["examples"]
-    figure, grid = sheet(2, len(examples) + 1, examples[0])
-    for row, shown, label in zip(
-        grid, (examples, pictures["reconstructions"]), ("data", "reconstructed"), strict=True
-    ):
+    figure, grid = picture_grid(2, len(examples) + 1, examples[0])
+    rows = {"data": examples, "reconstructed": pictures["reconstructions"]}
+    for row, (label, shown) in zip(grid, rows.items(), strict=True):
         for axes, picture in zip(row, [*shown, pictures["mean"]], strict=True):
             show(axes, picture, examples.min(), examples.max())
         row[0].set_ylabel(label)
@@ -50,7 +51,8 @@ def draw_reconstructions(pictures: dict[str, Any]) -> Figure:
 
 
 def draw_history(result: Result) -> Figure:
-    history, figure = result.tables["history"], Figure(figsize=(6, 4.2), dpi=DPI, layout="tight")
+    history = result.tables["history"]
+    figure = Figure(figsize=(6, 4.2), dpi=DPI, layout="tight")
     axes = figure.subplots()
     axes.plot(
         history.epoch, history.reconstruction_error, "o", markersize=4, color=OKABE_ITO[0], label="network"

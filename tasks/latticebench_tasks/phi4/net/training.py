@@ -1,11 +1,11 @@
-"""Equation 15 for the network, with the model's means taken one Gibbs step from the data.
+"""Train the network by equation 15, with the model's means taken one Gibbs step from the data.
 
 That is contrastive divergence: G. Hinton, Neural Computation 14, 1771 (2002). Each gradient is divided
 by its curvature in the conditional distributions, so one rate suits all the couplings and all data.
 """
 
-from dataclasses import dataclass, field
-from typing import Any
+import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -14,128 +14,152 @@ from latticebench.progress import Progress
 from latticebench_tasks.phi4.net.network import Layer, Network, Values
 
 BATCH = 40
-UPDATES = 25  # In an epoch.
+UPDATES_AN_EPOCH = 25
 RATE = 0.15
-WATCHED = 64
+EXAMPLES_WATCHED = 64
 PATIENCE = 3
-PROGRESS = 0.01  # The fall in the error over PATIENCE epochs that still counts as learning.
-RELAPSE = 0.1
+LEAST_IMPROVEMENT = 0.01  # The relative fall in the error over PATIENCE epochs that still counts as learning.
+MOST_WORSENING = 0.1
 LEAST_QUARTIC = 1e-5
 LEAST_QUADRATIC = 1e-3
 LEAST_VARIANCE = 0.02  # Of a binary unit, in setting its rate.
-STIFFEST = 0.9999  # The largest correlation between Gaussian layers. At 1 they cannot be normalised.
+MOST_CORRELATION = 0.9999  # Between Gaussian layers. At 1 they cannot be normalised.
 
 
-def initial(units: str, visible: int, hidden: int, generator: np.random.Generator) -> Network:
-    binary, quartic = units == "gaussian-bernoulli", 0.01 * (units == "phi4")
+def initial_network(units: str, visible: int, hidden: int, generator: np.random.Generator) -> Network:
+    """Return nearly independent units of about unit variance."""
+    binary = units == "gaussian-bernoulli"
+    quartic = 0.01 if units == "phi4" else 0.0
 
-    def layer(count: int, quadratic: float) -> Values:
+    def couplings(count: int, quadratic: float) -> Values:
         return np.outer([0, quadratic, quartic], np.ones(count)).astype(np.float32)
 
     w = generator.standard_normal((visible, hidden), np.float32) * (0.3 / (visible**0.5 + hidden**0.5))
-    return Network(w, Layer(layer(visible, 0.5)), Layer(layer(hidden, 0.5 * (not binary)), binary))
+    return Network(w, Layer(couplings(visible, 0.5)), Layer(couplings(hidden, 0 if binary else 0.5), binary))
 
 
-def precision(layer: Layer, values: Values) -> Values:
-    """About the inverse of each real unit's conditional variance."""
+def estimate_precision(layer: Layer, values: Values) -> Values:
+    """Estimate the inverse of each real unit's conditional variance."""
     _, a, b = layer.couplings
     return 2 * np.maximum(a + 6 * b * np.mean(values * values, axis=0), np.sqrt(b))
 
 
-def stepped(layer: Layer, data: Values, model: Values, stiffness: Values, least_quadratic: float) -> Values:
-    """The layer's own couplings after one step. One that is zero by the choice of units stays so."""
-    couplings, rate = layer.couplings.copy(), RATE * stiffness
-    couplings[0] += rate * (model - data).mean(axis=0)
+def step_layer(
+    layer: Layer, data: Values, model: Values, precision: Values, least_quadratic: float
+) -> Values:
+    """Return a layer's own couplings after one step. One that is zero by the choice of units stays so.
+
+    The gradient of the coupling of x^k is the mean of x^k under the model less that under the data.
+    """
+    couplings = layer.couplings.copy()
+    linear, a, b = couplings  # These are views, which are changed in place.
+    rate = RATE * precision
+    linear += rate * (model - data).mean(axis=0)
     if layer.binary:
         return couplings
-    ours, theirs = data * data, model * model
-    couplings[1] += rate * (theirs - ours).mean(axis=0) / (2 * (theirs + ours).mean(axis=0))
-    couplings[1] = np.maximum(couplings[1], least_quadratic)
-    if couplings[2].any():
-        ours4, theirs4 = ours * ours, theirs * theirs
-        change = rate * (theirs4 - ours4).mean(axis=0) / (8 * (theirs4 * theirs + ours4 * ours).mean(axis=0))
-        couplings[2] = np.maximum(
-            np.clip(couplings[2] + change, couplings[2] / 2, 2 * couplings[2]), LEAST_QUARTIC
-        )
+    data2, model2 = data * data, model * model
+    a += rate * (model2 - data2).mean(axis=0) / (2 * (model2 + data2).mean(axis=0))
+    a[:] = np.maximum(a, least_quadratic)
+    if b.any():
+        data4, model4 = data2 * data2, model2 * model2
+        change = rate * (model4 - data4).mean(axis=0) / (8 * (model4 * model2 + data4 * data2).mean(axis=0))
+        b[:] = np.maximum(np.clip(b + change, b / 2, 2 * b), LEAST_QUARTIC)
     return couplings
 
 
-def bounded(w: Values, a: Values, m: Values) -> Values:
-    """w, shrunk along any direction in which two Gaussian layers could not be normalised."""
+def keep_normalisable(w: Values, a: Values, m: Values) -> Values:
+    """Shrink w along any direction in which two Gaussian layers could not be normalised."""
     scale = 2 * np.sqrt(np.outer(a, m))
-    squares, directions = eigh((scaled := w.astype(np.float64) / scale).T @ scaled)
-    shrinking = STIFFEST / np.sqrt(np.maximum(squares, STIFFEST**2))
+    scaled = w.astype(np.float64) / scale
+    squared_correlations, directions = eigh(scaled.T @ scaled)
+    shrinking = MOST_CORRELATION / np.sqrt(np.maximum(squared_correlations, MOST_CORRELATION**2))
     return (scaled @ (directions * shrinking @ directions.T) * scale).astype(w.dtype)
 
 
-def weight_step(phi: Values, h: Values, stiffness: Values, hidden_stiffness: Values) -> Values:
-    """For the data's rows and then the model's, whose h are negated, so that the gradient G is phi^T h.
+def weight_step(phi: Values, h: Values, visible_precision: Values, hidden_precision: Values) -> Values:
+    """Return the step of the weights, for the data's rows followed by the model's.
 
-    In units of the conditional widths, the step X solves <phi phi> X + X <h h> = G. It lies in the span of
-    the rows, so no visible-by-visible matrix is formed.
+    The model's h must be negated, so that the gradient G is phi^T h. In units of the conditional widths,
+    the step X solves X + <phi phi> X + X <h h> = G. It lies in the span of the rows, so no
+    visible-by-visible matrix is formed.
     """
-    phi, h = phi * np.sqrt(stiffness), (h * np.sqrt(hidden_stiffness)).astype(np.float64)
-    (first, rows), (second, units) = (
-        np.linalg.eigh(x.astype(np.float64) / len(h)) for x in (phi @ phi.T, h.T @ h)
-    )
-    mixture = rows @ (rows.T @ h @ units / (1 + np.add.outer(first, second).clip(0))) @ units.T
-    mixture *= 2 / len(h) * np.sqrt(hidden_stiffness)
-    return np.sqrt(stiffness)[:, None] * (phi.T @ mixture.astype(phi.dtype))
+    phi = phi * np.sqrt(visible_precision)
+    h = (h * np.sqrt(hidden_precision)).astype(np.float64)
+    row_variances, row_axes = np.linalg.eigh((phi @ phi.T).astype(np.float64) / len(h))
+    hidden_variances, hidden_axes = np.linalg.eigh(h.T @ h / len(h))
+    curvatures = 1 + np.add.outer(row_variances, hidden_variances).clip(0)
+    mixture = row_axes @ (row_axes.T @ h @ hidden_axes / curvatures) @ hidden_axes.T
+    mixture *= 2 / len(h) * np.sqrt(hidden_precision)
+    return np.sqrt(visible_precision)[:, None] * (phi.T @ mixture.astype(phi.dtype))
 
 
 def update(network: Network, phi: Values, generator: np.random.Generator) -> Network:
+    """Take one step of contrastive divergence on a batch of data."""
     h = network.hidden_given(phi, generator)
-    dreamed = network.visible_given(h, generator)
-    echo = network.hidden_given(dreamed, generator)
-    stiffness, hidden_stiffness = precision(network.visible, phi), precision(network.hidden, h)
+    model_phi = network.visible_given(h, generator)
+    model_h = network.hidden_given(model_phi, generator)
+
+    visible_precision = estimate_precision(network.visible, phi)
     if network.hidden.binary:
-        hidden_stiffness = 1 / (
-            1 + LEAST_VARIANCE - np.square(network.hidden.mean(phi @ network.w)).mean(axis=0)
-        )
+        mean_square = np.square(network.hidden.mean(phi @ network.w)).mean(axis=0)
+        hidden_precision = 1 / (1 + LEAST_VARIANCE - mean_square)
+    else:
+        hidden_precision = estimate_precision(network.hidden, h)
+
     w = network.w + RATE * weight_step(
-        np.vstack([phi, dreamed]), np.vstack([h, -echo]), stiffness, hidden_stiffness
+        np.vstack([phi, model_phi]), np.vstack([h, -model_h]), visible_precision, hidden_precision
     )
     quartic = network.hidden.couplings[2].any()
-    visible = stepped(network.visible, phi, dreamed, stiffness, LEAST_QUADRATIC)
-    hidden = stepped(network.hidden, h, echo, hidden_stiffness, -np.inf if quartic else LEAST_QUADRATIC)
+    visible = step_layer(network.visible, phi, model_phi, visible_precision, LEAST_QUADRATIC)
+    hidden = step_layer(network.hidden, h, model_h, hidden_precision, -np.inf if quartic else LEAST_QUADRATIC)
     if not (quartic or network.hidden.binary):
-        w = bounded(w, visible[1], hidden[1])
+        w = keep_normalisable(w, visible[1], hidden[1])
     return network.with_parts(w, visible, hidden)
 
 
 def squared_errors(network: Network, phi: Values) -> Values:
-    """Of each example's reconstruction, per value."""
+    """Return the mean squared error of each example's reconstruction."""
     return np.square(network.reconstruct(phi) - phi).astype(np.float64).mean(axis=1)
 
 
 def levelled(errors: list[float]) -> bool:
-    """Whether the last few errors are no better than the best before them, and not much worse."""
-    best, recent = min(errors[:-PATIENCE], default=np.inf), errors[-PATIENCE:]
-    return (1 - PROGRESS) * best < min(recent) and max(recent) < (1 + RELAPSE) * best
+    """Tell whether the last few errors are no better than the best before them, and not much worse."""
+    best = min(errors[:-PATIENCE], default=np.inf)
+    recent = errors[-PATIENCE:]
+    return (1 - LEAST_IMPROVEMENT) * best < min(recent) and max(recent) < (1 + MOST_WORSENING) * best
 
 
-@dataclass
-class Training:
+class Training(NamedTuple):
     network: Network
     """The mean over the last epoch's updates, which has less noise than any one of them."""
-    history: list[dict[str, Any]] = field(default_factory=list)
-    converged: bool = False
+    errors: list[float]
+    """The reconstruction error after each epoch."""
+    converged: bool
 
-    def run(
-        self, data: Values, noise: float, epochs: int, generator: np.random.Generator, progress: Progress
-    ) -> None:
-        current, watched = self.network, data[:: -(-len(data) // WATCHED)]
-        errors: list[float] = []
-        progress.begin("Training", epochs)
-        while len(errors) < epochs and not self.converged:
-            sums = [np.zeros_like(part) for part in current.parts()]
-            for _ in range(UPDATES):
-                rows = generator.choice(len(data), BATCH, replace=len(data) < BATCH)
-                blur = noise * generator.standard_normal((BATCH, data.shape[1]), np.float32)
-                current = update(current, data[rows] + blur, generator)
-                sums = [total + part for total, part in zip(sums, current.parts(), strict=True)]
-            self.network = current.with_parts(*(total / UPDATES for total in sums))
-            errors.append(float(squared_errors(self.network, watched).mean()))
-            self.history.append({"epoch": len(errors), "reconstruction_error": errors[-1]})
-            self.converged = levelled([error + noise**2 for error in errors])
-            progress.advance(1)
+
+def train(
+    network: Network,
+    data: Values,
+    noise: float,
+    epochs: int,
+    generator: np.random.Generator,
+    progress: Progress,
+) -> Training:
+    """Train on random batches of the data, blurred by Gaussian noise, until the error levels off."""
+    watched = data[:: math.ceil(len(data) / EXAMPLES_WATCHED)]
+    averaged = network
+    errors: list[float] = []
+    converged = False
+    progress.begin("Training", epochs)
+    while len(errors) < epochs and not converged:
+        sums = [np.zeros_like(part) for part in network.parts()]
+        for _ in range(UPDATES_AN_EPOCH):
+            rows = generator.choice(len(data), BATCH, replace=len(data) < BATCH)
+            blur = noise * generator.standard_normal((BATCH, data.shape[1]), np.float32)
+            network = update(network, data[rows] + blur, generator)
+            sums = [total + part for total, part in zip(sums, network.parts(), strict=True)]
+        averaged = network.with_parts(*(total / UPDATES_AN_EPOCH for total in sums))
+        errors.append(float(squared_errors(averaged, watched).mean()))
+        converged = levelled([error + noise**2 for error in errors])
+        progress.advance(1)
+    return Training(averaged, errors, converged)

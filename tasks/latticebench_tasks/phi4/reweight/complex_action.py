@@ -1,86 +1,124 @@
-"""Reweighting to the complex action A = A4 + i theta, theta = g5 sum phi^2: equations 12 and 13."""
+"""Reweight samples of a real action S to a complex action A: equations 12 and 13 of Bachtis's paper.
+
+    A = A3 + g4 sum_diagonal phi phi + i theta,    theta = g5 sum phi^2
+    <O> = sum O exp(S - A) / sum exp(S - A),       over the samples of S
+
+An array of jackknife estimates holds the estimate from all samples, and then one without each block.
+"""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from latticebench.phi4.action import Action
 from latticebench.phi4.sampling import FieldSampling
 from latticebench.statistics.autocorrelation import Floats
 from latticebench.statistics.weights import LEAST_BLOCKS, Weights, trusted
 
-NAMES = ("action_re", "action_im", "abs_magnetization_re", "abs_magnetization_im", "mean_phase")
-BINS = 80
-HEAVIEST_SEEN = 20
+BINS = 80  # Of the weight function.
+TAIL_SAMPLES = 20  # This many of the heaviest samples show where a yet unseen one may lie.
 AMPLE_ESS = 1000  # From here on, a heavier sample is allowed, as the errors take it in.
 HEAVIEST_IF_AMPLE = 0.05
 
 
-class Measured:
-    """Samples of a source action, reduced to the terms of A."""
+class Reweighted(NamedTuple):
+    """The result at one value of g4."""
 
-    def __init__(self, sampling: FieldSampling, source: Action, three: Action, g5: float) -> None:
-        diagonal = Action.uniform(len(source.a), 0, 0, 0, diagonal=-1)
-        sample = sampling.run(source, lambda fields: [three(fields), diagonal(fields)])
-        (action, square, mean), (self.three, self.diagonal) = map(
-            sample.rows, (sample.measured, sample.extra)
-        )
-        self.source, self.theta, self.absolute = (
-            source.sites * action,
-            g5 * source.sites * square,
-            np.abs(mean),
-        )
-        self.split, self.tau, self.settled = sample.split, sample.memory.tau, sample.schedule.settled
+    row: dict[str, Any]
+    """The row of the table `reweighted`."""
+    weight_function: pd.DataFrame
+    """How the weight is spread over the source's action."""
+
+
+class SourceSamples:
+    """Samples of a source action S, each reduced to the few numbers that reweighting needs."""
+
+    def __init__(self, sampling: FieldSampling, source: Action, a3: Action, g5: float) -> None:
+        diagonal_term = Action.uniform(len(source.a), 0, 0, 0, diagonal=-1)
+        sample = sampling.run(source, lambda fields: [a3(fields), diagonal_term(fields)])
+        action_per_site, phi_squared, magnetization = sample.rows(sample.measured)
+        self.a3, self.diagonal_term = sample.rows(sample.extra)
+        self.split = sample.split
+        self.tau = sample.memory.tau
+        self.settled = sample.schedule.settled
+
+        self.source_action = source.sites * action_per_site
+        self.abs_magnetization = np.abs(magnetization)
+        self.theta = g5 * source.sites * phi_squared
         self.cosine, self.sine = np.cos(self.theta), np.sin(self.theta)
-        low, high = np.quantile(self.source[:: 1 + len(action) // 10**5], [0, 1])
-        self.edges = np.linspace(low - (high - low) / 10, high + (high - low) / 10, BINS + 1)
-        self.bins = np.clip(
-            ((self.source - self.edges[0]) / np.diff(self.edges)[0]).astype(np.int64), 0, BINS - 1
-        )
+        self.bin_centres, self.bins = assign_bins(self.source_action)
 
-    def at(self, g4: float) -> tuple[dict[str, Any], pd.DataFrame]:
-        """The row of `reweighted`, and the weight function over the source's action."""
-        action = self.three + g4 * self.diagonal
-        weights = Weights(self.source - action, self.split, self.tau)
-        real, imaginary = weights.values * self.cosine, weights.values * self.sine
+    def reweight(self, g4: float) -> Reweighted:
+        """Estimate the observables at this g4. They are NaN if the weights cannot be trusted."""
+        real_action = self.a3 + g4 * self.diagonal_term
+        weights = Weights(self.source_action - real_action, self.split, self.tau)
+        # The complex weight exp(S - A) of a sample is cosine_part - i sine_part.
+        cosine_part, sine_part = weights.values * self.cosine, weights.values * self.sine
 
-        def total(values: Floats | float) -> Any:
-            return weights.sums(real * values) - 1j * weights.sums(imaginary * values)
+        def weighted_sums(values: Floats | float) -> Any:
+            return weights.sums(cosine_part * values) - 1j * weights.sums(sine_part * values)
 
-        norm = total(1.0)
+        norm = weighted_sums(1.0)
         phase = np.abs(norm) / weights.totals
         norm[norm == 0] = np.inf  # One block holds all the weight.
-        mean_action, absolute = (total(action) + 1j * total(self.theta)) / norm, total(self.absolute) / norm
-        # The phases cancel, which leaves fewer effective samples and makes each count for more.
-        ess = weights.ess * phase[0] ** 2
-        # Trust is judged without the few heaviest samples, whose presence is luck. The errors keep them.
-        typical = np.minimum(weights.values, weights.ceiling)
-        heaviest = 2 * self.tau * weights.ceiling / typical.sum() / phase[0]
-        steady_ess = (typical.sum() * phase[0]) ** 2 / (typical @ typical) / (2 * self.tau)
-        amply = steady_ess >= AMPLE_ESS and heaviest <= HEAVIEST_IF_AMPLE and weights.blocks >= LEAST_BLOCKS
-        reliable = self.settled and (amply or bool(trusted(ess, weights.heaviest / phase[0], weights.blocks)))
-        row = {"g4": g4, "trusted": reliable, "ess": ess}
+        action = (weighted_sums(real_action) + 1j * weighted_sums(self.theta)) / norm
+        magnetization = weighted_sums(self.abs_magnetization) / norm
+        overlap = judge_overlap(weights, phase[0], self.tau)
+        reliable = self.settled and overlap.trusted
 
         # The tail of the weights is long, so the jackknife alone runs low. Each error also has the shift
         # from one more sample, as heavy as the next may be, and as far out as the heaviest seen.
-        top = np.flatnonzero(weights.values >= np.partition(weights.values, -HEAVIEST_SEEN)[-HEAVIEST_SEEN])
-        turn = np.exp(-1j * self.theta[top]) * np.conj(norm[0]) / abs(norm[0])
-        shifts = (
-            turn * (action[top] + 1j * self.theta[top] - mean_action[0]),
-            turn * (self.absolute[top] - absolute[0]),
-        )
-        unseen = [part for shift in shifts for part in (shift.real, shift.imag)] + [
-            phase[0] * (turn.real - phase[0])
-        ]
-        estimates = [mean_action.real, mean_action.imag, absolute.real, absolute.imag, phase]
-        for name, values, shift in zip(NAMES, estimates, unseen, strict=True):
-            value, error = weights.metric(values)
-            error = math.hypot(error, heaviest * np.abs(shift).max())
-            row[name], row[f"{name}_err"] = (value, error) if reliable else (math.nan, math.nan)
-        function = (np.bincount(self.bins, real, BINS) - 1j * np.bincount(self.bins, imaginary, BINS)) / norm[
-            0
-        ]
-        columns = {"g4": g4, "trusted": reliable, "source_action": (self.edges[1:] + self.edges[:-1]) / 2}
-        return row, pd.DataFrame(columns | {"weight_re": function.real, "weight_im": function.imag})
+        tail = np.flatnonzero(weights.values >= np.partition(weights.values, -TAIL_SAMPLES)[-TAIL_SAMPLES])
+        relative_phase = np.exp(-1j * self.theta[tail]) * np.conj(norm[0]) / abs(norm[0])
+        action_shifts = relative_phase * (real_action[tail] + 1j * self.theta[tail] - action[0])
+        magnetization_shifts = relative_phase * (self.abs_magnetization[tail] - magnetization[0])
+        observables = {
+            "action_re": (action.real, action_shifts.real),
+            "action_im": (action.imag, action_shifts.imag),
+            "abs_magnetization_re": (magnetization.real, magnetization_shifts.real),
+            "abs_magnetization_im": (magnetization.imag, magnetization_shifts.imag),
+            "mean_phase": (phase, phase[0] * (relative_phase.real - phase[0])),
+        }
+        row = {"g4": g4, "trusted": reliable, "ess": overlap.ess}
+        for name, (estimates, shifts) in observables.items():
+            value, error = weights.metric(estimates)
+            error = math.hypot(error, overlap.heaviest * np.abs(shifts).max())
+            row[name] = value if reliable else math.nan
+            row[f"{name}_err"] = error if reliable else math.nan
+
+        binned = np.bincount(self.bins, cosine_part, BINS) - 1j * np.bincount(self.bins, sine_part, BINS)
+        binned /= norm[0]
+        columns = {"source_action": self.bin_centres, "weight_re": binned.real, "weight_im": binned.imag}
+        return Reweighted(row, pd.DataFrame({"g4": g4, "trusted": reliable, **columns}))
+
+
+def assign_bins(values: Floats) -> tuple[Floats, NDArray[np.int64]]:
+    """Return the centres of equal bins that span the values with a margin, and the bin of each value."""
+    some = values[:: 1 + len(values) // 10**5]
+    low, high = some.min(), some.max()
+    margin = (high - low) / 10
+    edges = np.linspace(low - margin, high + margin, BINS + 1)
+    bins = ((values - edges[0]) / (edges[1] - edges[0])).astype(np.int64)
+    return (edges[1:] + edges[:-1]) / 2, np.clip(bins, 0, BINS - 1)
+
+
+class Overlap(NamedTuple):
+    ess: float
+    """The effective number of samples."""
+    heaviest: float
+    """The share of the total weight that one more sample may carry."""
+    trusted: bool
+
+
+def judge_overlap(weights: Weights, mean_phase: float, tau: float) -> Overlap:
+    """Judge complex weights. Their phases cancel, which leaves fewer effective samples, each heavier."""
+    ess = weights.ess * mean_phase**2
+    # Whether the samples are ample is judged with the few heaviest capped, since their presence is luck.
+    capped = np.minimum(weights.values, weights.ceiling)
+    heaviest = 2 * tau * weights.ceiling / capped.sum() / mean_phase
+    capped_ess = (capped.sum() * mean_phase) ** 2 / (capped @ capped) / (2 * tau)
+    ample = capped_ess >= AMPLE_ESS and heaviest <= HEAVIEST_IF_AMPLE and weights.blocks >= LEAST_BLOCKS
+    return Overlap(ess, heaviest, bool(ample or trusted(ess, weights.heaviest / mean_phase, weights.blocks)))

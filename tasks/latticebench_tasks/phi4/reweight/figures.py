@@ -12,11 +12,14 @@ LABELS = {
     "action_im": "Im of the action",
     "abs_magnetization_re": "Re of |m|",
 }
-CURVES = 7
+MOST_CURVES = 7
 
 
 def draw_reweighted(result: Result) -> Figure:
-    table, direct = result.tables["reweighted"].sort_values("g4"), result.tables["direct"]
+    """Plot each observable against g4, reweighted and sampled directly."""
+    table = result.tables["reweighted"].sort_values("g4")
+    direct = result.tables["direct"]
+    untrusted = table.g4[~table.trusted]
     figure = Figure(figsize=(13, 4.2), dpi=DPI, layout="tight")
     for axes, (name, label) in zip(figure.subplots(1, 3), LABELS.items(), strict=True):
         axes.errorbar(
@@ -33,7 +36,7 @@ def draw_reweighted(result: Result) -> Figure:
             linestyle="",
             label="sampled directly",
         )
-        if len(untrusted := table.g4[~table.trusted]):
+        if len(untrusted):
             axes.plot(
                 untrusted,
                 [0.03] * len(untrusted),
@@ -49,8 +52,9 @@ def draw_reweighted(result: Result) -> Figure:
 
 
 def draw_weights(result: Result) -> Figure:
+    """Plot the weight function at some evenly spread values of g4."""
     groups = list(result.tables["weight_function"].groupby("g4"))
-    shown = [groups[n] for n in np.unique(np.linspace(0, len(groups) - 1, CURVES).round().astype(int))]
+    shown = [groups[n] for n in np.unique(np.linspace(0, len(groups) - 1, MOST_CURVES).round().astype(int))]
     figure = Figure(figsize=(8, 4.6), dpi=DPI, layout="tight")
     axes = figure.subplots()
     for (g4, rows), colour in zip(shown, colormaps["viridis"](np.linspace(0, 0.9, len(shown))), strict=True):
