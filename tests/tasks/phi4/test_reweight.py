@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import latticebench
+from latticebench.phi4.action import Action
 
 REFERENCE = pd.read_csv(Path(__file__).parents[2] / "reference" / "phi4_complex_action.csv")
 
@@ -74,3 +75,16 @@ def test_a_mode_that_the_fit_misses_is_not_hidden():
     assert result.tables["history"].kl_is_bound.all()
     refuted = reweight(g1=0, g4=[-1.5, -1.48], source=result, samples=200_000)
     assert (refuted.exit_code, refuted.tables["reweighted"].trusted.any()) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"source": Action.physical(5, 1, 1).arrays(), "size": 4}, "of size 5, and not 4"),
+        ({"source": "a3", "g3": 0, "g2": 3, "g4": [0, -5]}, "normalis"),
+        ({"source": "fit", "g3": 0, "g2": 3, "g4": 0, "fit_g4": -5}, "normalis"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises(latticebench.InputError, match=message):
+        reweight(**options)

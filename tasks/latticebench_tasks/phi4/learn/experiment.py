@@ -35,7 +35,7 @@ class Loaded(NamedTuple):
 
     examples: "Examples | None"
     """The examples, or None if they are still to be drawn from `truth` or from a Gaussian."""
-    count: int
+    samples: int
     shape: tuple[int, ...]
     noise: float
     """The width that each value is given."""
@@ -81,10 +81,10 @@ def generate(params: LearnParameters, loaded: Loaded, context: Context) -> "Exam
     from latticebench_tasks.phi4.learn import data
 
     if loaded.truth:
-        sampling = FieldSampling(context.kernels[FIELD_SAMPLE], loaded.count, context.seed, context.threads)
+        sampling = FieldSampling(context.kernels[FIELD_SAMPLE], loaded.samples, context.seed, context.threads)
         examples = data.sampled(loaded.truth, sampling)
     else:
-        examples = data.gaussian(loaded.shape[0], loaded.count, context.seed)
+        examples = data.gaussian(loaded.shape[0], loaded.samples, context.seed)
     examples = params.chosen(examples)
     data.require_bounded(examples.fields, loaded.noise)
     return examples
@@ -149,7 +149,7 @@ class Phi4Learn(Experiment):
 
     def needs(self, params: LearnParameters, context: Context) -> Needs:
         loaded: Loaded = context.loaded
-        return Needs(2**28 + math.prod(loaded.shape) * (20 * loaded.count + 25_000))
+        return Needs(2**28 + math.prod(loaded.shape) * (20 * loaded.samples + 25_000))
 
     def run(self, params: LearnParameters, context: Context) -> Outcome:
         import pandas as pd
