@@ -12,11 +12,11 @@ from numba import njit
 from latticebench.plugins.records import resolve
 from latticebench.plugins.registry import registry
 from latticebench.timing.stopwatch import Stopwatch
-from latticebench_numba.lattice import Words, aligned_zeros
 from latticebench_numba.philox import Move, random_words
-from latticebench_numba.simd import SIZE, broadcast, count_ones, load, ramp, store
+from latticebench_numba.simd import SIZE, Words, aligned_zeros, broadcast, count_ones, load, ramp, store
 
-TURNS, REPEATS = 2**22, 7
+TURNS = 2**22
+REPEATS = 7
 
 # The kernel and workload, the operation that bounds it, and the work that one such operation allows.
 BOUNDS = [
@@ -30,6 +30,7 @@ BOUNDS = [
 
 
 def philox(words: Words) -> None:
+    """Draw `TURNS` vectors of Philox blocks, and store a digest so that none is optimised away."""
     total = broadcast(0)
     for turn in range(TURNS):
         a, b, c, d = random_words(Move(words[0], words[1], turn, turn, 0), 0, ramp(turn, 1), 0)
@@ -38,6 +39,7 @@ def philox(words: Words) -> None:
 
 
 def popcount(words: Words) -> None:
+    """Count the ones in `TURNS` vectors, with four sums in flight as the Gram matrix has."""
     a = b = c = d = broadcast(0)
     for turn in range(TURNS // 4):
         other = load(words, (turn & 63) * SIZE)
@@ -47,6 +49,7 @@ def popcount(words: Words) -> None:
 
 
 def loads(words: Words) -> None:
+    """Load and add `TURNS` vectors that stay in the first-level cache."""
     a = b = c = d = broadcast(0)
     for turn in range(TURNS // 4):
         at = (turn & 63) * 4 * SIZE
@@ -56,7 +59,10 @@ def loads(words: Words) -> None:
 
 
 def operations_a_second(loop: Callable[[Words], None]) -> float:
-    compiled, words, times = njit(loop), aligned_zeros(256 * SIZE), []
+    """Compile a loop, and return its best rate. Each element of a vector counts as an operation."""
+    compiled = njit(loop)
+    words = aligned_zeros(256 * SIZE)
+    times = []
     for _ in range(REPEATS):
         began = perf_counter()
         compiled(words)
@@ -73,10 +79,9 @@ def main() -> None:
     for kernel, name, bound, work in BOUNDS:
         (workload,) = (w for w in resolve(registry().kernels[kernel].workloads)() if w.name == name)
         watch = Stopwatch(registry().backends["numba"], kernel, workload, 1, 0.2)
-        rate, ceiling = (
-            max(lap.amount / lap.seconds for lap in (watch.lap() for _ in range(REPEATS))),
-            rates[bound] * work,
-        )
+        laps = [watch.lap() for _ in range(REPEATS)]
+        rate = max(lap.amount / lap.seconds for lap in laps)
+        ceiling = rates[bound] * work
         figures = f"{rate / 1e9:.4g} | {bound} | {ceiling / 1e9:.4g} | {rate / ceiling:.0%}"
         print(f"| `{kernel}` | {name} | {figures} |")
 

@@ -25,7 +25,7 @@ class Usage(NamedTuple):
 
 
 def compile_kernels(architecture: str, label_bits: int) -> tuple[bytes, str]:
-    """The binary, and the compiler's log."""
+    """Compile the source with NVRTC as CuPy would, and return the binary and the compiler's log."""
     options = [*OPTIONS, *ADDED_BY_CUPY, f"-arch={architecture}", "--ptxas-options=-v"]
     _, program = nvrtc.nvrtcCreateProgram(source(label_bits).encode(), b"kernels.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
@@ -39,6 +39,7 @@ def compile_kernels(architecture: str, label_bits: int) -> tuple[bytes, str]:
 
 
 def usage(log: str) -> dict[str, Usage]:
+    """Read from the compiler's log what each kernel uses."""
     pattern = r"entry function '(\w+)'.*?(\d+) bytes stack frame, (\d+) bytes spill.*?Used (\d+) reg"
     return {
         name: Usage(int(registers), int(stack), int(spills))
@@ -50,12 +51,13 @@ def disassemble(binary: bytes) -> str:
     tools = distribution("nvidia-cuda-nvdisasm").files or []
     (tool,) = (path.locate() for path in tools if path.stem == "nvdisasm")
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder) / "kernels.cubin").write_bytes(binary)
+        path = Path(folder) / "kernels.cubin"
+        path.write_bytes(binary)
         return subprocess.run([str(tool), "-c", path], capture_output=True, text=True, check=True).stdout
 
 
 def word_loop(assembly: str, kernel: str) -> tuple[Counter[str], Counter[str]]:
-    """The opcodes of the loop that updates one word, without its inner tie-break loop, and of that loop."""
+    """Count the opcodes of the loop that updates one word, and apart from them its tie-break loop's."""
     body = assembly.split(f"\n.text.{kernel}:")[1].split("\n//-----")[0]
     labels: dict[str, int] = {}
     opcodes: list[str] = []
@@ -65,7 +67,8 @@ def word_loop(assembly: str, kernel: str) -> tuple[Counter[str], Counter[str]]:
             labels[label[1]] = len(opcodes)
         elif instruction := re.match(r"\s+/\*\w+\*/\s+(?:@\S+ )?(\w+(?:\.WIDE)?)", line):
             opcodes.append(instruction[1])
-            if (target := re.search(r"BRA.*`\((\.L_\w+)\)", line)) and target[1] in labels:
+            target = re.search(r"BRA.*`\((\.L_\w+)\)", line)
+            if target and target[1] in labels:  # A branch backwards closes a loop.
                 loops.append(Counter(opcodes[labels[target[1]] :]))
     # Of the loops that hold Philox's multiplications, the first to close is the innermost.
     ties, word, *_ = (loop for loop in loops if loop["IMAD.WIDE"] >= 12)

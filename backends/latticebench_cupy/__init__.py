@@ -1,4 +1,13 @@
-"""The GPU backend: CUDA source, compiled and launched through CuPy."""
+"""The GPU backend: CUDA source, compiled and launched through CuPy.
+
+Each kernel has a module that launches it and a `.cu` file that does the work, with the same name in all
+three backends: `ising`, `discrete`, `xy`, `phi4`, `matrix` and `rbm`. A file whose name begins with a
+kernel's is a part of that kernel. The kernels share the rest:
+
+- `source` joins the `.cu` files, `device` compiles them, and `probe` says whether there is a GPU.
+- `chains` and `chains.cu` serve the samplers that give each chain one block.
+- `common.cu` has the basic types, `philox.cu` the random numbers, and `flood.cu` the union-find.
+"""
 
 from latticebench import Backend, hookimpl
 from latticebench.ising import SAMPLE
@@ -15,9 +24,9 @@ def latticebench_backends() -> list[Backend]:
         Backend(
             "cupy",
             {
-                SAMPLE: "latticebench_cupy.sampler:SAMPLER",
+                SAMPLE: "latticebench_cupy.ising:SAMPLER",
                 MATRIX: "latticebench_cupy.matrix:ALGEBRA",
-                FIELD_SAMPLE: "latticebench_cupy.fields:SAMPLER",
+                FIELD_SAMPLE: "latticebench_cupy.phi4:SAMPLER",
                 RBM: "latticebench_cupy.rbm:TRAINER",
                 DISCRETE_SAMPLE: "latticebench_cupy.discrete:SAMPLER",
                 XY_SAMPLE: "latticebench_cupy.xy:SAMPLER",

@@ -1,7 +1,5 @@
 // Products with a matrix of spins, kept as words[sample / 32][site] with 32 samples to a word.
 
-INLINE u64 thread_number() { return (u64)blockIdx.x * blockDim.x + threadIdx.x; }
-
 // A thread gathers one byte of 32 samples, and writes the words of its eight sites.
 KERNEL by_site(const u8* __restrict__ packed, u32* words, u64 samples, u64 sites) {
     const u64 bytes = (sites + 7) / 8, word = thread_number() / bytes, byte = thread_number() % bytes;
@@ -39,6 +37,11 @@ KERNEL gram(const u32* __restrict__ words, int* out, u64 samples, u64 sites) {
     }
 }
 
+// A value times one spin of the matrix.
+INLINE double times_spin(double value, const u32* __restrict__ words, u64 sites, u64 sample, u64 site) {
+    return words[sample / 32 * sites + site] >> sample % 32 & 1 ? value : -value;
+}
+
 // Both products are sums in `pieces` pieces, which the host adds. That fills the device when there are
 // few sums, and keeps the order of additions fixed.
 KERNEL project(const u32* __restrict__ words, const double* __restrict__ vector, double* out, u64 samples, u64 sites,
@@ -47,7 +50,7 @@ KERNEL project(const u32* __restrict__ words, const double* __restrict__ vector,
     if (piece >= pieces) return;
     double sum = 0;
     for (u64 site = sites * piece / pieces; site < sites * (piece + 1) / pieces; site++)
-        sum += words[sample / 32 * sites + site] >> sample % 32 & 1 ? vector[site] : -vector[site];
+        sum += times_spin(vector[site], words, sites, sample, site);
     out[thread_number()] = sum;
 }
 
@@ -57,6 +60,6 @@ KERNEL combine(const u32* __restrict__ words, const double* __restrict__ weights
     if (piece >= pieces) return;
     double sum = 0;
     for (u64 sample = samples * piece / pieces; sample < samples * (piece + 1) / pieces; sample++)
-        sum += words[sample / 32 * sites + site] >> sample % 32 & 1 ? weights[sample] : -weights[sample];
+        sum += times_spin(weights[sample], words, sites, sample, site);
     out[thread_number()] = sum;
 }

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from latticebench.matrix.contract import Algebra
 from latticebench_cupy.device import device_memory, kernel
-from latticebench_cupy.launches import SHARED_BLOCK_THREADS, ceiling
+from latticebench_cupy.source import SHARED_BLOCK_THREADS, ceiling
 
 THREADS_WANTED = 2**17
 
@@ -18,17 +18,15 @@ class CupyMatrix:
         self.samples, self.sites = len(packed), sites
         with device_memory():
             self.words = cupy.empty((ceiling(self.samples, 32), sites), np.uint32)
-            self._launch(
-                "by_site",
-                self.words.shape[0] * packed.shape[1],
-                (cupy.asarray(packed, order="C"), self.words),
-            )
+            rows = cupy.asarray(packed, order="C")
+            self._launch("by_site", self.words.shape[0] * packed.shape[1], (rows, self.words))
 
     def _launch(self, name: str, threads: int, arrays: tuple[Any, ...], *more: int) -> None:
         numbers = map(np.uint64, (self.samples, self.sites, *more))
         kernel(name)((ceiling(threads, SHARED_BLOCK_THREADS),), (SHARED_BLOCK_THREADS,), (*arrays, *numbers))
 
     def _product(self, name: str, vector: NDArray[np.float64], sums: int) -> NDArray[np.float64]:
+        """Compute `sums` dot products with a vector, each in enough pieces to fill the device."""
         pieces = min(ceiling(THREADS_WANTED, sums), ceiling(len(vector), 64))
         with device_memory():
             out = cupy.empty((pieces, sums), np.float64)

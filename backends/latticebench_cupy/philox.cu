@@ -1,12 +1,15 @@
-// The random stream.
+// The random stream, Philox4x32, as docs/stream.md defines it.
+
+struct Plan;
 
 // The part of an address that one move of one group shares.
 struct Move {
     u32 key0, key1, group;
     u64 number;
-    const Plan* plan;
+    const Plan* plan;  // Only the Ising kernel has one.
 };
 
+// The four random words at one address.
 struct Block {
     u32 words[4];
 };
@@ -24,3 +27,6 @@ INLINE Block random_words(const Move& move, u32 purpose, u32 index, u32 block) {
     }
     return {{c0, c1, c2, c3}};
 }
+
+// A number strictly between 0 and 1.
+INLINE float uniform(u32 word) { return ((word >> UNIFORM_SHIFT) + 0.5f) / (1u << (32 - UNIFORM_SHIFT)); }

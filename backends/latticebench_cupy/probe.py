@@ -11,6 +11,7 @@ CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 
 
 def _integer(call: "ctypes._NamedFuncPointer", *arguments: int) -> int:
+    """Call a function of the driver that answers through a pointer to an integer."""
     value = ctypes.c_int(0)
     call(ctypes.byref(value), *arguments)
     return value.value
@@ -21,6 +22,7 @@ def _install(major: int) -> str:
 
 
 def unavailable() -> str | None:
+    """Say what is missing and how to get it, or return None if the backend can run."""
     has_cupy = find_spec("cupy") is not None
     try:
         driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
@@ -31,7 +33,7 @@ def unavailable() -> str | None:
     if major < 12:
         return f"the NVIDIA driver supports CUDA {major}: update it to one for CUDA 12 or later."
     if not has_cupy:  # Answered before cuInit, which is slow and would keep forked processes from using CUDA.
-        older = ", or cuda12 for a GPU older than Turing" * (major > 12)
+        older = ", or cuda12 for a GPU older than Turing" if major > 12 else ""
         return f"CuPy is not installed for {sys.executable}: {_install(min(major, 13))}{older}."
     status = driver.cuInit(0)
     if status not in (0, NO_DEVICE):

@@ -14,6 +14,7 @@ KERNEL gather_rows(const u8* __restrict__ data, const long long* __restrict__ or
     spins[thread_number()] = four;
 }
 
+// Sets `sums` to the fields on one unit, in the four rows of a quad.
 INLINE void add_fields(float (&sums)[4], const float* __restrict__ machine, const u8* __restrict__ below, u64 unit,
                        u32 inputs, u32 units) {
 #pragma unroll
@@ -39,7 +40,7 @@ KERNEL layer_fields(const float* __restrict__ machine, const u8* __restrict__ be
         if (4 * quad + k < count) out[(4 * quad + k) * units + unit] = means ? tanhf(sums[k]) : sums[k];
 }
 
-// Rows from `count` on keep their spins.
+// Draws spins with these means. Rows from `count` on keep their spins.
 KERNEL draw_layer(const float* __restrict__ means, u8* spins, u64 number, u32 count, u32 units, u32 key0, u32 key1,
                   u32 purpose) {
     const u64 quad = thread_number() / units, unit = thread_number() % units;
@@ -48,8 +49,10 @@ KERNEL draw_layer(const float* __restrict__ means, u8* spins, u64 number, u32 co
     u32 four = spins[thread_number()];
 #pragma unroll
     for (u32 k = 0; k < 4; k++)
-        if (4 * quad + k < count)
-            four = (four & ~(1u << k)) | (u32)(2 * uniform(random.words[k]) - 1 < means[(4 * quad + k) * units + unit]) << k;
+        if (4 * quad + k < count) {
+            const u32 up = 2 * uniform(random.words[k]) - 1 < means[(4 * quad + k) * units + unit];
+            four = (four & ~(1u << k)) | up << k;
+        }
     spins[thread_number()] = four;
 }
 

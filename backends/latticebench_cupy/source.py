@@ -1,4 +1,4 @@
-"""The CUDA translation unit and its compiler options. Needs neither CuPy nor a GPU."""
+"""The CUDA translation unit, its options and its limits. This module needs neither CuPy nor a GPU."""
 
 from importlib.resources import files
 
@@ -12,15 +12,18 @@ from latticebench.spins import contract as spins
 
 # Joined rather than included, so that CuPy's cache sees a change in any of them.
 FILES = (
-    "lattice.cu",
+    "common.cu",
     "philox.cu",
-    "decisions.cu",
-    "metropolis.cu",
-    "clusters.cu",
-    "measure.cu",
-    "sampler.cu",
+    "flood.cu",
+    "chains.cu",
+    "ising_lattice.cu",
+    "ising_thresholds.cu",
+    "ising_metropolis.cu",
+    "ising_clusters.cu",
+    "ising_measure.cu",
+    "ising.cu",
     "matrix.cu",
-    "fields.cu",
+    "phi4.cu",
     "rbm.cu",
     "discrete.cu",
     "xy.cu",
@@ -28,7 +31,9 @@ FILES = (
 OPTIONS = ("--std=c++17",)
 WARP = 32
 MAX_THREADS = 512
+SHARED_BLOCK_THREADS = 256  # The size of a block, where many blocks share one piece of work.
 
+# The struct Job of ising_lattice.cu.
 _SHAPE = ("rows", "columns", "height", "width", "tall_strips", "tall_lanes", "groups", "chains")
 JOB = np.dtype(
     [("records", np.uint64), ("bytes", np.uint64)]
@@ -36,8 +41,13 @@ JOB = np.dtype(
 )
 
 
+def ceiling(amount: int, unit: int) -> int:
+    """Divide, rounding up."""
+    return -(-amount // unit)
+
+
 def source(label_bits: int) -> str:
-    """The kernels, between the constants that they share with Python and checks of the shared structs."""
+    """Join the kernels, the constants that they share with Python, and checks of the shared structs."""
     constants = {
         "MAX_THREADS": MAX_THREADS,
         "UNIFORM_SHIFT": UNIFORM_SHIFT,

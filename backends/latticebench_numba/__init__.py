@@ -1,4 +1,14 @@
-"""The fast CPU backend."""
+"""The fast CPU backend, compiled by Numba.
+
+Each kernel has a module, with the same name in all three backends: `ising`, `discrete`, `xy`, `phi4`,
+`matrix` and `rbm`. A module whose name begins with a kernel's is a part of that kernel. The kernels share
+the rest:
+
+- `simd` and `simd_floats` define vectors of 16 words and of 16 floats, which all the kernels work on.
+- `philox` draws the random numbers, and `threads` shares out the work.
+- `chains` and `flood` serve the samplers whose vectors hold one site of 16 chains.
+- `jit` has the decorators that compile, and `compile_time` counts the time that they take.
+"""
 
 import os
 from importlib.metadata import version
@@ -10,7 +20,7 @@ from latticebench.matrix import MATRIX
 from latticebench.phi4 import FIELD_SAMPLE
 from latticebench.rbm import RBM
 from latticebench.spins import DISCRETE_SAMPLE, XY_SAMPLE
-from latticebench_numba.clock import compile_seconds
+from latticebench_numba.compile_time import compile_seconds
 
 
 def unavailable() -> str | None:
@@ -33,9 +43,9 @@ def latticebench_backends() -> list[Backend]:
         Backend(
             "numba",
             {
-                SAMPLE: "latticebench_numba.sampler:SAMPLER",
+                SAMPLE: "latticebench_numba.ising:SAMPLER",
                 MATRIX: "latticebench_numba.matrix:ALGEBRA",
-                FIELD_SAMPLE: "latticebench_numba.fields:SAMPLER",
+                FIELD_SAMPLE: "latticebench_numba.phi4:SAMPLER",
                 RBM: "latticebench_numba.rbm:TRAINER",
                 DISCRETE_SAMPLE: "latticebench_numba.discrete:SAMPLER",
                 XY_SAMPLE: "latticebench_numba.xy:SAMPLER",

@@ -20,36 +20,40 @@ from latticebench.spins.contract import (
     Records,
     Spins,
 )
-from latticebench_numba.flood import BATCH, Scratch, bind, draw, flood, get, into_groups, put, share_groups
+from latticebench_numba.chains import into_groups, share_groups
+from latticebench_numba.flood import FloodScratch, bind, flood
 from latticebench_numba.jit import compiled, inline, kernel
-from latticebench_numba.lattice import Words, aligned_zeros, select
-from latticebench_numba.philox import Move
+from latticebench_numba.philox import BATCH, Move, draw_words
 from latticebench_numba.simd import (
     SIZE,
     Vector,
+    Words,
+    aligned_zeros,
     broadcast,
     element,
     equal,
     exceeds,
+    get,
     greatest,
     load,
     look_up,
     nonzero,
+    put,
+    select,
     where,
 )
 
-SWEEP, BOND, JUMP, SWAP = map(
-    int, (Purpose.SPIN_SWEEP, Purpose.SPIN_BOND, Purpose.SPIN_JUMP, Purpose.SPIN_SWAP)
-)
+SWEEP, BOND = int(Purpose.SPIN_SWEEP), int(Purpose.SPIN_BOND)
+JUMP, SWAP = int(Purpose.SPIN_JUMP), int(Purpose.SPIN_SWAP)
 DOWN, VACANT, UP = STATES = 0, 1, 3
-TABLE = 8
-MOST_SUMS = 5
+TABLE = 8  # Entries that one `look_up` reaches.
+MOST_SUMS = 5  # Four kinds of link, and the sites.
 
 Sums = NDArray[np.int32]
 
 
 def by_state(table: NDArray[Any], spin_axes: int) -> NDArray[Any]:
-    """A table of one spin or of two, with a vector for its last axis."""
+    """Turn the last `spin_axes` axes of a table into one vector, indexed by a state or a sum of two."""
     places = np.array(STATES) if spin_axes == 1 else np.add.outer(STATES, STATES)
     vectors = aligned_zeros(*table.shape[:-spin_axes], SIZE).view(table.dtype)
     vectors[..., places] = table
@@ -57,7 +61,7 @@ def by_state(table: NDArray[Any], spin_axes: int) -> NDArray[Any]:
 
 
 def in_vectors(plan: DiscretePlan) -> DiscretePlan:
-    """The same plan, with its tables as this kernel reads them."""
+    """Return the same plan, with its tables as this kernel reads them."""
     return plan._replace(
         pairs=by_state(plan.pairs, 2),
         singles=by_state(plan.singles, 1),
@@ -69,12 +73,15 @@ def in_vectors(plan: DiscretePlan) -> DiscretePlan:
 
 @compiled
 def sweep(spins: Words, plan: DiscretePlan, rung: int, index: int, move: int, words: Words) -> None:
-    lows, highs, links = plan.thresholds[rung, 0], plan.thresholds[rung, 1], len(plan.pairs)
+    """Draw each spin afresh, given its neighbours. Thresholds are looked up `TABLE` entries at a time."""
+    lows, highs = plan.thresholds[rung, 0], plan.thresholds[rung, 1]
+    links = len(plan.pairs)
     for first in range(0, len(plan.order), BATCH):
         sites = plan.order[first : first + BATCH]
-        draw(words, Move(plan.key0, plan.key1, first // 4, move, 0), SWEEP, index, len(sites))
+        draw_words(words, Move(plan.key0, plan.key1, first // 4, move, 0), SWEEP, index, len(sites))
         for n in range(len(sites)):
-            near, number = plan.neighbours[np.uint64(sites[n])], broadcast(0)
+            near = plan.neighbours[np.uint64(sites[n])]
+            number = broadcast(0)  # Of the site's surroundings.
             for k in range(4):
                 if k < links:
                     code = get(plan.codes, k)
@@ -91,34 +98,34 @@ def sweep(spins: Words, plan: DiscretePlan, rung: int, index: int, move: int, wo
 
 @compiled
 def measure(spins: Words, plan: DiscretePlan, sums: Sums) -> None:
-    links, total = len(plan.pairs), broadcast(0)
+    """Fill sums[k, lane] with the sums that `DiscretePlan` defines."""
+    links = len(plan.pairs)
+    total = broadcast(0)
     for site in range(len(plan.order)):
         total += look_up(get(plan.singles, 0), get(spins, site))
     put(sums, links, total)
     for link in range(links):
         total = broadcast(0)
         for site in range(len(plan.order)):
-            total += look_up(
-                get(plan.pairs, link), get(spins, site) + get(spins, plan.neighbours[site, link])
-            )
+            pair = get(spins, site) + get(spins, plan.neighbours[site, link])
+            total += look_up(get(plan.pairs, link), pair)
         put(sums, link, total)
 
 
 @compiled
 def flip_clusters(
-    spins: Words, plan: DiscretePlan, rung: int, index: int, step: int, scratch: Scratch
+    spins: Words, plan: DiscretePlan, rung: int, index: int, step: int, scratch: FloodScratch
 ) -> None:
-    cuts, sites = plan.cuts[rung], len(plan.order)
+    """Make a Swendsen-Wang move on the signs."""
+    cuts = plan.cuts[rung]
+    sites = len(plan.order)
     for first in range(0, sites, BATCH // 4):
-        draw(
-            scratch.words,
-            Move(plan.key0, plan.key1, first, step, 0),
-            BOND,
-            index,
-            min(BATCH, 4 * (sites - first)),
-        )
+        address = Move(plan.key0, plan.key1, first, step, 0)
+        draw_words(scratch.words, address, BOND, index, min(BATCH, 4 * (sites - first)))
         for site in range(first, min(first + BATCH // 4, sites)):
-            near, own, place = plan.neighbours[site], get(spins, site), 4 * (site - first)
+            near = plan.neighbours[site]
+            own = get(spins, site)
+            place = 4 * (site - first)
             put(scratch.labels, site, get(scratch.words, place) & 1 | 2 * site)
             for link in range(len(cuts)):
                 cut = look_up(get(cuts, link), own + get(spins, near[link]))
@@ -126,11 +133,13 @@ def flip_clusters(
     flood(scratch, plan.neighbours)
     for site in range(sites):
         own = get(spins, site)
-        put(spins, site, own ^ (equal(get(scratch.labels, site) & 1, 1) & ~equal(own, VACANT) & UP))
+        flipped = equal(get(scratch.labels, site) & 1, 1) & ~equal(own, VACANT)
+        put(spins, site, own ^ (flipped & UP))
 
 
 @inline
 def accepted(rise: float, word: int, share: float) -> bool:
+    """Accept with the probability share x min(1, exp(-rise)), rounded as on every other backend."""
     bounded = min(max(rise, 0.0), 64.0)
     chance = (2.0 ** (SQUARINGS + 1) - bounded) / (2.0 ** (SQUARINGS + 1) + bounded)
     for _ in range(SQUARINGS):
@@ -140,19 +149,26 @@ def accepted(rise: float, word: int, share: float) -> bool:
 
 @inline
 def gauged(states: Vector, sign: int) -> Vector:
-    """Of an occupied site: UP where the spin is `sign`, and otherwise DOWN."""
+    """Multiply the states of occupied sites by a sign."""
     return states ^ (UP if sign < 0 else DOWN)
 
 
 @compiled
 def jump(
-    spins: Words, plan: DiscretePlan, rung: int, index: int, step: int, scratch: Scratch, sums: Sums
+    spins: Words, plan: DiscretePlan, rung: int, index: int, step: int, scratch: FloodScratch, sums: Sums
 ) -> None:
-    sites, labels, mixed, surplus = len(plan.order), scratch.labels, broadcast(0), broadcast(0)
+    """Offer to empty every occupied site, and to fill each cluster of vacancies with a sign of its own.
+
+    The NumPy backend's `jump` explains `surplus` and `mixed`.
+    """
+    sites = len(plan.order)
+    labels = scratch.labels
+    mixed, surplus = broadcast(0), broadcast(0)
     for site in range(sites):
-        draw(scratch.words, Move(plan.key0, plan.key1, site, step, 0), JUMP, index, 1)
+        draw_words(scratch.words, Move(plan.key0, plan.key1, site, step, 0), JUMP, index, 1)
         put(labels, site, get(scratch.words, 0) & 1 | 2 * site)
-        near, own = plan.neighbours[site], get(spins, site)
+        near = plan.neighbours[site]
+        own = get(spins, site)
         for link in range(len(plan.pairs)):
             other = get(spins, near[link])
             vacant, other_vacant = equal(own, VACANT), equal(other, VACANT)
@@ -161,16 +177,14 @@ def jump(
             mixed |= unlike & ~(vacant | other_vacant)
     flood(scratch, plan.neighbours)
     for site in range(sites):  # The labels give way to the spins on offer.
-        label, vacant = get(labels, site), equal(get(spins, site), VACANT)
-        surplus += equal(label >> 1, site) & (vacant | 1)
-        put(
-            labels,
-            site,
-            select(vacant, gauged(equal(label & 1, 0) & UP, plan.gauge[site]), broadcast(VACANT)),
-        )
+        label = get(labels, site)
+        vacant = equal(get(spins, site), VACANT)
+        surplus += equal(label >> 1, site) & (vacant | 1)  # At a first site: -1 if vacant, or else 1.
+        filling = gauged(equal(label & 1, 0) & UP, plan.gauge[site])
+        put(labels, site, select(vacant, filling, broadcast(VACANT)))
     measure(spins, plan, sums[0])
     measure(labels, plan, sums[1])
-    draw(scratch.words, Move(plan.key0, plan.key1, sites, step, 0), JUMP, index, 1)
+    draw_words(scratch.words, Move(plan.key0, plan.key1, sites, step, 0), JUMP, index, 1)
     taken = 0
     for lane in range(SIZE):
         rise = 0.0
@@ -186,17 +200,18 @@ def jump(
 def swap_rungs(
     ladder: Words, plan: DiscretePlan, first_chain: int, step: int, words: Words, sums: Sums
 ) -> None:
+    """Offer to swap lattices with the rung above: even rungs on even steps, and odd on odd."""
     for rung in range(step % 2, len(ladder) - 1, 2):
-        cold, warm, taken = ladder[rung], ladder[rung + 1], 0
+        cold, warm = ladder[rung], ladder[rung + 1]
+        taken = 0
         measure(cold, plan, sums[0])
         measure(warm, plan, sums[1])
-        draw(words, Move(plan.key0, plan.key1, 0, step, 0), SWAP, first_chain + (rung << RUNG_SHIFT), 1)
+        draw_words(words, Move(plan.key0, plan.key1, 0, step, 0), SWAP, first_chain + (rung << RUNG_SHIFT), 1)
         for lane in range(SIZE):
             rise = 0.0
             for k in range(plan.weights.shape[1]):
-                rise += (plan.weights[rung, k] - plan.weights[rung + 1, k]) * (
-                    sums[1, k, lane] - sums[0, k, lane]
-                )
+                gap = plan.weights[rung, k] - plan.weights[rung + 1, k]
+                rise += gap * (sums[1, k, lane] - sums[0, k, lane])
             taken |= accepted(rise, words[lane], 1.0) << lane
         for site in range(len(plan.order)):
             below, above = get(cold, site), get(warm, site)
@@ -211,13 +226,15 @@ def advance(
     first_step: int,
     thin: int,
     out: Records,
-    scratch: Scratch,
+    scratch: FloodScratch,
     sums: Sums,
     rank: int,
     threads: int,
 ) -> None:
+    """Advance this thread's groups of chains, and record their lowest rung."""
     for group in range(rank, len(groups), threads):
-        ladder, first_chain = groups[group], group * SIZE
+        ladder = groups[group]
+        first_chain = group * SIZE
         for record in range(out.spins.shape[1]):
             for step in range(first_step + record * thin, first_step + (record + 1) * thin):
                 for rung in range(len(ladder)):
@@ -231,29 +248,29 @@ def advance(
                 swap_rungs(ladder, plan, first_chain, step, scratch.words, sums)
             measure(ladder[0], plan, sums[0])
             for lane in range(min(SIZE, len(out.spins) - first_chain)):
-                spins, column = out.spins[first_chain + lane, record], ladder[0, lane:]
+                spins = out.spins[first_chain + lane, record]
+                column = ladder[0, lane:]
                 for site in range(len(spins)):
-                    spins[site] = (column[np.uint64(site * SIZE)] + 1 >> 1) - 1
+                    spins[site] = (column[np.uint64(site * SIZE)] + 1 >> 1) - 1  # From a state to its spin.
                 for k in range(out.sums.shape[2]):
                     out.sums[first_chain + lane, record, k] = sums[0, k, lane]
 
 
 class NumbaDiscreteChains:
     def __init__(self, start: Spins, threads: int) -> None:
-        (self.chains, self.rungs, self.sites), self.threads = start.shape, threads
+        self.chains, self.rungs, self.sites = start.shape
+        self.threads = threads
         self.groups = into_groups(np.array(STATES, np.uint32)[start + 1])
 
     def record(self, plan: DiscretePlan, step: int, thin: int, count: int) -> Records:
         spins = np.empty((self.chains, count, self.sites), np.int8)
-        out, plan = (
-            Records(spins, np.empty((self.chains, count, len(plan.pairs) + 1), np.int64)),
-            in_vectors(plan),
-        )
+        out = Records(spins, np.empty((self.chains, count, len(plan.pairs) + 1), np.int64))
+        plan = in_vectors(plan)
         ladders = self.groups.reshape(len(self.groups), self.rungs, -1)
 
         def run(rank: int, threads: int) -> None:
             sums = aligned_zeros(2, MOST_SUMS, SIZE).view(np.int32)
-            advance(ladders, plan, step, thin, out, Scratch.of(plan.neighbours), sums, rank, threads)
+            advance(ladders, plan, step, thin, out, FloodScratch.of(plan.neighbours), sums, rank, threads)
 
         share_groups(run, self.groups, count * thin * plan.sweeps, self.threads)
         return out

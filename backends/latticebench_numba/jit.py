@@ -20,22 +20,25 @@ OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def inline(function: Function) -> Function:
-    """A helper that LLVM merges into its callers."""
+    """Compile a helper that LLVM merges into its callers."""
     return njit(function, forceinline=True, no_cpython_wrapper=True, **OPTIONS)
 
 
 def pasted(function: Function) -> Function:
-    """A helper that is never compiled alone. Compiling a function optimises all its callees again."""
+    """Paste a helper into its callers before they are compiled.
+
+    This saves time on a large helper, since compiling a function optimises all its callees again.
+    """
     return njit(function, inline="always", **OPTIONS)
 
 
 def compiled(function: Function) -> Function:
-    """A function that only other compiled functions call."""
+    """Compile a function that only other compiled functions call."""
     return njit(function, no_cpython_wrapper=True, **OPTIONS)
 
 
 def kernel(function: Function) -> Function:
-    """An entry point: it releases the GIL, and is cached on disk where a folder can be written.
+    """Compile an entry point, which releases the GIL and is cached on disk where a folder can be written.
 
     Numba's cache watches only the entry point's own file, so the name under which it is cached
     carries a digest of every file that its callees and constants come from.

@@ -6,16 +6,14 @@ real vectors go a byte of spins at a time, through tables of its 256 values.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.matrix.contract import Algebra
 from latticebench_numba.jit import inline, kernel
-from latticebench_numba.lattice import Words, aligned_zeros
-from latticebench_numba.simd import SIZE, broadcast, count_ones, load, store
-from latticebench_numba.team import run_all_or_none
+from latticebench_numba.simd import SIZE, Words, aligned_zeros, broadcast, count_ones, load, store
+from latticebench_numba.threads import run_all_or_none
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float64]
@@ -60,11 +58,13 @@ def by_site(
             for panel in range(start // 2, min(start // 2 + 32, len(panels))):
                 for bit in range(SIZE):
                     site = panel * SIZE + bit - 8 * start
+                    # 32 sites share a column of the square, and a byte has its first site highest.
                     panels[panel, word, bit] = square[np.uint64((site & 31 ^ 7) * SIZE + (site >> 5))]
 
 
 @kernel
 def count_differences(panels: Words, samples: int, gram: NDArray[np.int32], rank: int, threads: int) -> None:
+    """Fill the Gram matrix: each entry is the samples, less twice those in which two sites differ."""
     for p in range(rank, len(panels), threads):
         for q in range(p, len(panels)):
             ours, theirs = panels[p], panels[q]
@@ -77,7 +77,7 @@ def count_differences(panels: Words, samples: int, gram: NDArray[np.int32], rank
                     sum2 += count_ones(other ^ ours[word, a + 2])
                     sum3 += count_ones(other ^ ours[word, a + 3])
                 sums = sum0, sum1, sum2, sum3
-                for k in range(4):  # samples - 2 differences
+                for k in range(4):  # Vectors cannot subtract, but -x is ~x + 1.
                     store(gram[p * SIZE + a + k], q * SIZE, ~(sums[k] << 1) + (samples + 1))
             for a in range(p * SIZE, (p + 1) * SIZE):
                 for b in range(q * SIZE, (q + 1) * SIZE):
@@ -86,13 +86,15 @@ def count_differences(panels: Words, samples: int, gram: NDArray[np.int32], rank
 
 @kernel
 def project(packed: Bytes, vectors: Floats, out: Floats, tables: Floats, rank: int, threads: int) -> None:
+    """Add S v to `out` for each vector v, from tables of what each value of each byte contributes."""
     samples, size = packed.shape
     first, last = samples * rank // threads, samples * (rank + 1) // threads
     for k in range(len(vectors)):
         for start in range(0, size, TILE):
             count = min(TILE, size - start)
             for byte in range(count):
-                table, eight = tables[byte], vectors[k, 8 * (start + byte) :]
+                table = tables[byte]
+                eight = vectors[k, 8 * (start + byte) :]
                 table[0] = -(
                     eight[0] + eight[1] + eight[2] + eight[3] + eight[4] + eight[5] + eight[6] + eight[7]
                 )
@@ -115,18 +117,21 @@ def project(packed: Bytes, vectors: Floats, out: Floats, tables: Floats, rank: i
 
 @kernel
 def combine(packed: Bytes, weights: Floats, out: Floats, tables: Floats, rank: int, threads: int) -> None:
+    """Fill `out` with S^T weights, from tables of the total weight on each value of each byte."""
     samples, size = packed.shape
     for start in range(rank * TILE, size, threads * TILE):
         count = min(TILE, size - start)
         tables[:count] = 0.0
         for sample in range(samples):
-            row, weight = packed[sample, start:], weights[sample]
+            row = packed[sample, start:]
+            weight = weights[sample]
             for byte in range(count):
                 tables[byte, row[byte]] += weight
         for byte in range(count):
             table = tables[byte]
             for bit in range(7, -1, -1):  # Folding the table in half removes its highest bit.
-                upper, total = table[1 << bit :], 0.0
+                upper = table[1 << bit :]
+                total = 0.0
                 for value in range(1 << bit):
                     total += upper[value] - table[value]
                     table[value] += upper[value]
@@ -139,39 +144,48 @@ class NumbaMatrix:
     sites: int
     threads: int
 
-    def _run(self, function: Callable[..., None], arguments: Callable[[], tuple[Any, ...]]) -> None:
-        """Each thread calls `arguments`, and so gets working space of its own."""
-        run_all_or_none(lambda rank: function(*arguments(), rank, self.threads), self.threads)
+    def _multiply(self, product: Callable[..., None], factor: Floats, out: Floats) -> None:
+        """Run `project` or `combine` in every thread, each with tables of its own."""
+
+        def run(rank: int) -> None:
+            product(self.packed, factor, out, np.empty((TILE, 256)), rank, self.threads)
+
+        run_all_or_none(run, self.threads)
 
     def gram(self) -> NDArray[np.int32]:
-        samples, count = len(self.packed), -(-self.sites // SIZE)
-        panels, gram = aligned_zeros(count, -(-samples // 32), SIZE), np.empty((count * SIZE,) * 2, np.int32)
-        self._run(
-            by_site, lambda: (self.packed, panels, square := aligned_zeros(32 * SIZE), square.view(np.uint8))
-        )
-        self._run(count_differences, lambda: (panels, samples, gram))
+        samples = len(self.packed)
+        count = -(-self.sites // SIZE)
+        panels = aligned_zeros(count, -(-samples // 32), SIZE)
+        gram = np.empty((count * SIZE, count * SIZE), np.int32)
+
+        def transpose_share(rank: int) -> None:
+            square = aligned_zeros(32 * SIZE)
+            by_site(self.packed, panels, square, square.view(np.uint8), rank, self.threads)
+
+        def count_share(rank: int) -> None:
+            count_differences(panels, samples, gram, rank, self.threads)
+
+        run_all_or_none(transpose_share, self.threads)
+        run_all_or_none(count_share, self.threads)
         return gram[: self.sites, : self.sites]
 
     def project(self, vectors: Floats) -> Floats:
-        padded, out = (
-            np.zeros((len(vectors), 8 * self.packed.shape[1])),
-            np.zeros((len(vectors), len(self.packed))),
-        )
+        padded = np.zeros((len(vectors), 8 * self.packed.shape[1]))
         padded[:, : self.sites] = vectors
-        self._run(project, lambda: (self.packed, padded, out, np.empty((TILE, 256))))
+        out = np.zeros((len(vectors), len(self.packed)))
+        self._multiply(project, padded, out)
         return out
 
     def combine(self, weights: Floats) -> Floats:
-        out, weights = np.empty(8 * self.packed.shape[1]), np.array(weights)
-        self._run(combine, lambda: (self.packed, weights, out, np.empty((TILE, 256))))
+        out = np.empty(8 * self.packed.shape[1])
+        self._multiply(combine, np.array(weights), out)
         return out[: self.sites]
 
 
 class NumbaAlgebra(Algebra):
     def open(self, packed: Bytes, sites: int, threads: int) -> NumbaMatrix:
-        packed = np.require(
-            packed, np.uint8, ["C", "W", "E"]
-        )  # One array type, so that each kernel compiles once.
+        # Always the same type of array, so that each kernel compiles once.
+        packed = np.require(packed, np.uint8, ["C", "W", "E"])
         return NumbaMatrix(packed, sites, max(1, min(threads, packed.size // BYTES_WORTH_A_THREAD)))
 
 

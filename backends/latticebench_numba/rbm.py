@@ -1,22 +1,24 @@
-"""The Numba `rbm` kernel: its arrays, in the form that `updates` works on."""
+"""The Numba `rbm` kernel: its arrays, in the form that `rbm_updates` works on."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.rbm.contract import Machine, Packed, Reals, Rule, Trainer
 from latticebench.sampling import bits, stream
-from latticebench_numba.lattice import Words, aligned_zeros
 from latticebench_numba.philox import Move
-from latticebench_numba.products import PANEL, TABLES, TILE
-from latticebench_numba.team import Team, run_all_or_none
-from latticebench_numba.updates import Chains, Panels, Work, hidden_fields, train
+from latticebench_numba.rbm_products import PANEL, TABLES, TILE
+from latticebench_numba.rbm_updates import Layers, Panels, RbmScratch, hidden_fields, train
+from latticebench_numba.simd import Words, aligned_zeros
+from latticebench_numba.threads import Team, run_all_or_none
 
 PRODUCTS_WORTH_A_THREAD = 2**19  # Between two barriers.
 ROWS_AT_ONCE = 160
+# Each byte with its bits in the opposite order.
 REVERSED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little"))
 
 
 def panels(units: int) -> int:
+    """Count the panels that hold so many units."""
     return -(-units // PANEL)
 
 
@@ -25,35 +27,41 @@ def zeros(*shape: int) -> Reals:
 
 
 def to_words(packed: Packed, units: int) -> Words:
+    """Repack rows of spins as [row, panel], with the first unit in a word's lowest bit."""
     words = np.zeros((len(packed), panels(units)), np.uint32)
     words.view(np.uint8)[:, : packed.shape[1]] = REVERSED[packed]
     return words
 
 
 def to_panels(machine: Machine) -> Panels:
-    (visible, hidden), (rows, columns) = machine.weights.shape, map(panels, machine.weights.shape)
+    visible, hidden = machine.weights.shape
+    rows, columns = panels(visible), panels(hidden)
     padded = Panels(zeros(columns, rows, TILE), zeros(rows, PANEL), zeros(columns, PANEL))
     for panel, weights in enumerate(np.split(machine.weights, range(PANEL, hidden, PANEL), axis=1)):
         padded.weights[panel].reshape(-1, PANEL)[:visible, : weights.shape[1]] = weights
-    padded.visible_bias.flat[:visible], padded.hidden_bias.flat[:hidden] = machine[1:]
+    padded.visible_bias.flat[:visible] = machine.visible_bias
+    padded.hidden_bias.flat[:hidden] = machine.hidden_bias
     return padded
 
 
-def workspace(units: int, count: int) -> Work:
+def workspace(units: int, count: int) -> RbmScratch:
+    """Allocate one thread's space for `count` rows of so many visible units."""
     words = panels(count)
-    batch, by_unit = aligned_zeros(panels(units), 32 * words), aligned_zeros(2 * words, PANEL * panels(units))
-    return Work(batch, by_unit, zeros(count * PANEL), zeros(TILE), zeros(TABLES))
+    batch = aligned_zeros(panels(units), 32 * words)
+    by_unit = aligned_zeros(2 * words, PANEL * panels(units))
+    return RbmScratch(batch, by_unit, zeros(count * PANEL), zeros(TILE), zeros(TABLES))
 
 
 class NumbaTraining:
     def __init__(self, machine: Machine, data: Packed, rule: Rule, threads: int) -> None:
         self.visible, self.hidden = machine.weights.shape
         self.rule = Rule(rule.batch, rule.steps, bool(rule.persistent), float(rule.momentum), float(rule.l1))
-        self.data, self.panels = to_words(data, self.visible), to_panels(machine)
+        self.data = to_words(data, self.visible)
+        self.panels = to_panels(machine)
         self.velocity = Panels(*(zeros(*array.shape) for array in self.panels))
         rows, columns = 32 * panels(rule.batch), panels(self.hidden)
         spins = aligned_zeros(panels(self.visible), rows), aligned_zeros(columns, rows)
-        self.state = Chains(*spins, *zeros(2, columns, rows * PANEL))
+        self.state = Layers(*spins, *zeros(2, columns, rows * PANEL))
         self.state.visible[:, : rule.batch] = self.data[: rule.batch].T
         threads = min(threads, columns, 1 + rule.batch * machine.weights.size // PRODUCTS_WORTH_A_THREAD)
         self.work = [workspace(self.visible, rule.batch) for _ in range(threads)]
@@ -61,7 +69,8 @@ class NumbaTraining:
     def train(self, order: NDArray[np.int64], rate: float, key: stream.Key, update: int) -> None:
         arrays = self.panels, self.velocity, self.state, self.data, np.array(order, np.int64)
         numbers = self.visible, self.rule, float(rate), Move(*key, 0, update * self.rule.steps, 0)
-        arrivals, threads = np.zeros(1, np.int64), len(self.work)
+        arrivals = np.zeros(1, np.int64)
+        threads = len(self.work)
         run_all_or_none(lambda n: train(*arrays, *numbers, self.work[n], Team(n, threads, arrivals)), threads)
 
     def machine(self) -> Machine:
@@ -79,8 +88,10 @@ class NumbaTrainer(Trainer):
         return NumbaTraining(machine, data, rule, threads)
 
     def fields(self, machine: Machine, visible: Packed, threads: int) -> Reals:
-        (units, hidden), padded = machine.weights.shape, to_panels(machine)
-        data, out = to_words(visible, units), np.empty((len(visible), padded.hidden_bias.size), np.float32)
+        units, hidden = machine.weights.shape
+        padded = to_panels(machine)
+        data = to_words(visible, units)
+        out = np.empty((len(visible), padded.hidden_bias.size), np.float32)
         threads = min(threads, 1 + len(visible) * machine.weights.size // (64 * PRODUCTS_WORTH_A_THREAD))
 
         def run(rank: int) -> None:

@@ -4,16 +4,22 @@ Vectors take & | ^ + << >> with each other or with an integer, and ~. Loads and 
 bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
+
+from latticebench_numba.jit import inline
 
 Vector: TypeAlias = Any
+Words = NDArray[np.uint32]
 SIZE = 16
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
@@ -23,6 +29,14 @@ VectorType = type("VectorType", (types.Type,), {"__module__": __name__})
 vector = VectorType("Vector")
 register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, WORDS))
 ELEMENTS = {vector: (types.uint32, WORDS)}  # For each type of vector: its element, and its form in LLVM.
+
+
+def aligned_zeros(*shape: int) -> NDArray[Any]:
+    """Allocate zero words that begin on a cache line."""
+    size = math.prod(shape)
+    words = np.zeros(size + SIZE, np.uint32)
+    skip = -words.ctypes.data // 4 % SIZE
+    return words[skip : skip + size].reshape(shape)
 
 
 def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -38,7 +52,7 @@ def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], A
             return context.cast(builder, value, given, wanted)
         scalar, kind = ELEMENTS[wanted]
         first = builder.insert_element(kind(None), context.cast(builder, value, given, scalar), I32(0))
-        return _pick(builder, first, first, [0] * SIZE)
+        return _pick_elements(builder, first, first, [0] * SIZE)
 
     def define(emit: Callable[..., Any]) -> Any:
         def typer(*given: Any) -> Any:
@@ -56,30 +70,39 @@ def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], A
     return define
 
 
-def _pick(builder: Any, first: Any, second: Any, elements: Iterable[int]) -> Any:
+def _pick_elements(builder: Any, first: Any, second: Any, elements: Iterable[int]) -> Any:
     chosen = list(elements)
     return builder.shuffle_vector(first, second, ir.VectorType(I32, len(chosen))(chosen))
 
 
-def _at(builder: Any, data: Any, index: Any, kind: Any = WORDS) -> Any:
+def _pointer(builder: Any, data: Any, index: Any, kind: Any = WORDS) -> Any:
     return builder.bitcast(builder.gep(data, [index]), kind.as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def _call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
 def shuffle(elements: Iterable[int]) -> Any:
-    """A function of two vectors that takes these elements from the 32 of both."""
+    """Make a function of two vectors that takes these elements from the 32 of both."""
     chosen = list(elements)
-    return primitive(vector, vector, vector)(lambda builder, a, b: _pick(builder, a, b, chosen))
+    return primitive(vector, vector, vector)(lambda builder, a, b: _pick_elements(builder, a, b, chosen))
+
+
+def overload_operator(symbol: Any, apply: Any, kind: Any) -> None:
+    """Have Numba use a primitive for an operator, when either operand is of this type.
+
+    Numba calls the outer function with the operands' types, and compiles the inner one.
+    """
+    overload(symbol, inline="always")(lambda a, b: (lambda a, b: apply(a, b)) if kind in (a, b) else None)
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:
     apply = primitive(vector, vector, vector)(lambda builder, a, b: getattr(builder, instruction)(a, b))
-    for form in symbol, getattr(operator, "i" + symbol.__name__.rstrip("_")):
-        overload(form, inline="always")(lambda a, b: (lambda a, b: apply(a, b)) if vector in (a, b) else None)
+    in_place = getattr(operator, "i" + symbol.__name__.rstrip("_"))
+    for form in symbol, in_place:
+        overload_operator(form, apply, vector)
 
 
 _define_operator(operator.and_, "and_")
@@ -93,65 +116,66 @@ overload(operator.invert)(lambda a: (lambda a: a ^ -1) if a == vector else None)
 
 @primitive(vector, vector)
 def broadcast(builder: Any, word: Any) -> Any:
+    """Make a vector of one number, which `primitive` has already repeated."""
     return word
 
 
 @primitive(vector, vector, vector)
 def ramp(builder: Any, first: Any, stride: Any) -> Any:
-    """first, first + stride, first + 2 stride, ..."""
+    """Return first, first + stride, first + 2 stride, and so on."""
     return builder.add(first, builder.mul(stride, WORDS(list(range(SIZE)))))
 
 
 @primitive(vector, types.int64)
 def leading(builder: Any, count: Any) -> Any:
-    """All ones in the first `count` elements, and zeros in the rest."""
+    """Return all ones in the first `count` elements, and zeros in the rest."""
     first = builder.insert_element(WORDS(None), builder.trunc(count, I32), I32(0))
-    limit = _pick(builder, first, first, [0] * SIZE)
+    limit = _pick_elements(builder, first, first, [0] * SIZE)
     return builder.sext(builder.icmp_signed("<", WORDS(list(range(SIZE))), limit), WORDS)
 
 
 @primitive(vector, None, types.int64)
 def load(builder: Any, data: Any, index: Any) -> Any:
-    return builder.load(_at(builder, data, index), align=4)
+    return builder.load(_pointer(builder, data, index), align=4)
 
 
 @primitive(types.none, None, types.int64, vector)
 def store(builder: Any, data: Any, index: Any, words: Any) -> None:
-    builder.store(words, _at(builder, data, index), align=4)
+    builder.store(words, _pointer(builder, data, index), align=4)
 
 
 @primitive(types.none, None, types.int64, types.uint16)
 def store_two_bytes(builder: Any, data: Any, index: Any, value: Any) -> None:
-    builder.store(value, _at(builder, data, index, value.type), align=1)
+    builder.store(value, _pointer(builder, data, index, value.type), align=1)
 
 
 @primitive(vector, vector, types.int64)
 def multiply_even(builder: Any, words: Any, factor: Any) -> Any:
-    """The 64-bit product of each even element: its low half stays there, and its high half follows."""
+    """Multiply each even element to 64 bits. The low half stays there, and the high half follows."""
     first = builder.insert_element(PAIRS(None), factor, I32(0))
     even = builder.and_(builder.bitcast(words, PAIRS), PAIRS([0xFFFFFFFF] * (SIZE // 2)))
-    return builder.bitcast(builder.mul(even, _pick(builder, first, first, [0] * (SIZE // 2))), WORDS)
+    return builder.bitcast(builder.mul(even, _pick_elements(builder, first, first, [0] * (SIZE // 2))), WORDS)
 
 
 @primitive(vector, vector)
 def odd_to_even(builder: Any, words: Any) -> Any:
-    """Each odd element, moved into the place before it."""
+    """Move each odd element into the place before it."""
     return builder.bitcast(builder.lshr(builder.bitcast(words, PAIRS), PAIRS([32] * (SIZE // 2))), WORDS)
 
 
 @primitive(vector, vector, vector)
 def rotate_right(builder: Any, words: Any, places: Any) -> Any:
-    return _call(builder, f"llvm.fshr.v{SIZE}i32", WORDS, words, words, places)
+    return _call_llvm(builder, f"llvm.fshr.v{SIZE}i32", WORDS, words, words, places)
 
 
 @primitive(types.uint32, vector)
 def total(builder: Any, words: Any) -> Any:
-    return _call(builder, f"llvm.vector.reduce.add.v{SIZE}i32", I32, words)
+    return _call_llvm(builder, f"llvm.vector.reduce.add.v{SIZE}i32", I32, words)
 
 
 @primitive(types.uint16, vector)
 def nonzero(builder: Any, words: Any) -> Any:
-    """Bit i says whether element i has any bit set."""
+    """Return 16 bits, of which bit i says whether element i has any bit set."""
     return builder.bitcast(builder.icmp_unsigned("!=", words, WORDS(None)), ir.IntType(SIZE))
 
 
@@ -167,12 +191,12 @@ def trailing_zeros(builder: Any, value: Any) -> Any:
 
 @primitive(vector, vector)
 def count_ones(builder: Any, words: Any) -> Any:
-    return _call(builder, f"llvm.ctpop.v{SIZE}i32", WORDS, words)
+    return _call_llvm(builder, f"llvm.ctpop.v{SIZE}i32", WORDS, words)
 
 
 @primitive(vector, vector, vector)
 def exceeds(builder: Any, first: Any, second: Any) -> Any:
-    """All ones where first > second, both without sign."""
+    """Return all ones where first > second, both without sign."""
     return builder.sext(builder.icmp_unsigned(">", first, second), WORDS)
 
 
@@ -183,26 +207,44 @@ def equal(builder: Any, first: Any, second: Any) -> Any:
 
 @primitive(vector, vector, vector)
 def least(builder: Any, first: Any, second: Any) -> Any:
-    return _call(builder, f"llvm.umin.v{SIZE}i32", WORDS, first, second)
+    return _call_llvm(builder, f"llvm.umin.v{SIZE}i32", WORDS, first, second)
 
 
 @primitive(vector, vector, vector)
 def greatest(builder: Any, first: Any, second: Any) -> Any:
-    return _call(builder, f"llvm.umax.v{SIZE}i32", WORDS, first, second)
+    return _call_llvm(builder, f"llvm.umax.v{SIZE}i32", WORDS, first, second)
 
 
 @primitive(vector, types.uint16, vector, vector)
 def where(builder: Any, lanes: Any, chosen: Any, other: Any) -> Any:
-    """`chosen` in the elements whose bits are set, as `nonzero` gives them."""
+    """Take `chosen` in the elements whose bits are set, as `nonzero` gives them, and else `other`."""
     return builder.select(builder.bitcast(lanes, ir.VectorType(ir.IntType(1), SIZE)), chosen, other)
 
 
 @primitive(vector, vector, vector)
 def look_up(builder: Any, table: Any, places: Any) -> Any:
-    """table[places mod 8], in the form that LLVM turns into one permutation for each register."""
-    low, found = _pick(builder, table, table, range(8)), WORDS(None)
+    """Return table[places mod 8], in the form that LLVM turns into one permutation a register."""
+    low, found = _pick_elements(builder, table, table, range(8)), WORDS(None)
     places = builder.and_(places, WORDS([7] * SIZE))
     for lane in map(I32, range(SIZE)):
         entry = builder.extract_element(low, builder.extract_element(places, lane))
         found = builder.insert_element(found, entry, lane)
     return found
+
+
+@inline
+def select(mask: Vector, chosen: Vector, other: Vector) -> Vector:
+    """Take the bits of `chosen` where `mask` has ones, and those of `other` elsewhere."""
+    return other ^ (mask & (chosen ^ other))
+
+
+@inline
+def get(vectors: NDArray[Any], number: Any) -> Vector:
+    """Load the vector of this number, from an array of whole vectors."""
+    return load(vectors, np.int64(number) * SIZE)
+
+
+@inline
+def put(vectors: NDArray[Any], number: Any, words: Vector) -> None:
+    """Store the vector of this number, in an array of whole vectors."""
+    store(vectors, np.int64(number) * SIZE, words)

@@ -26,28 +26,29 @@ from latticebench_numpy.philox import site_words
 
 
 def draw(spins: Spins, plan: DiscretePlan, purpose: Purpose, move: int, count: int) -> NDArray[np.uint32]:
-    """[chain, rung, count, 4]."""
+    """Draw `count` groups of words for each lattice, as [chain, rung, count, 4]."""
     index = np.arange(spins.shape[0])[:, None] + (np.arange(spins.shape[1]) << RUNG_SHIFT)
     return site_words((plan.key0, plan.key1), purpose, move, index, count)
 
 
 def ends(values: NDArray[Any], plan: DiscretePlan) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The values at the two ends of each link, [..., site, link]."""
+    """Return the values at the two ends of each link, as [..., site, link]."""
     return values[..., None], values[..., plan.neighbours[:, : len(plan.pairs)]]
 
 
 def measure(spins: Spins, plan: DiscretePlan) -> NDArray[np.int64]:
+    """Return the sums that `DiscretePlan` defines, as [..., links + 1]."""
     pairs = plan.pairs[np.arange(len(plan.pairs)), *ends(spins + 1, plan)]
     return np.concatenate([pairs, plan.singles[spins + 1][..., None]], axis=-1).sum(axis=-2, dtype=np.int64)
 
 
 def weigh(weights: NDArray[np.float64], sums: NDArray[np.int64]) -> NDArray[np.float64]:
-    """The dot product, added in order."""
+    """Take the dot product, adding in order so that every backend rounds alike."""
     return np.cumsum(weights * sums, axis=-1)[..., -1]
 
 
 def accepted(rise: NDArray[np.float64], words: NDArray[np.uint32], share: float = 1.0) -> NDArray[np.bool_]:
-    """With the probability share x min(1, exp(-rise))."""
+    """Accept with the probability share x min(1, exp(-rise))."""
     bounded = np.clip(rise, 0, 64)
     chance = (2.0 ** (SQUARINGS + 1) - bounded) / (2.0 ** (SQUARINGS + 1) + bounded)
     for _ in range(SQUARINGS):
@@ -60,7 +61,8 @@ def sweep(spins: Spins, plan: DiscretePlan, move: int) -> None:
     chains, rungs, sites = spins.shape
     words = draw(spins, plan, Purpose.SPIN_SWEEP, move, -(-sites // 4)).reshape(chains, rungs, -1)
     for start, stop in pairwise(plan.colours):
-        own, word = plan.order[start:stop], np.maximum(words[..., start:stop], 1)
+        own = plan.order[start:stop]
+        word = np.maximum(words[..., start:stop], 1)
         number = sum(
             code[spins[..., near] + 1] for code, near in zip(plan.codes, plan.neighbours[own].T, strict=True)
         )
@@ -69,10 +71,12 @@ def sweep(spins: Spins, plan: DiscretePlan, move: int) -> None:
 
 
 def flip_clusters(spins: Spins, plan: DiscretePlan, step: int) -> None:
-    """Swendsen-Wang on the signs."""
-    words, links = draw(spins, plan, Purpose.SPIN_BOND, step, spins.shape[2]), len(plan.pairs)
+    """Make a Swendsen-Wang move on the signs."""
+    links = len(plan.pairs)
+    words = draw(spins, plan, Purpose.SPIN_BOND, step, spins.shape[2])
     cuts = plan.cuts[np.arange(spins.shape[1])[:, None, None], np.arange(links), *ends(spins + 1, plan)]
-    spins[coins(words, first_sites(np.maximum(words[..., :links], 1) > cuts, plan.neighbours))] *= -1
+    bonds = np.maximum(words[..., :links], 1) > cuts
+    spins[coins(words, first_sites(bonds, plan.neighbours))] *= -1
 
 
 def jump(spins: Spins, plan: DiscretePlan, step: int) -> None:
@@ -81,7 +85,8 @@ def jump(spins: Spins, plan: DiscretePlan, step: int) -> None:
     Each cluster that is filled halves the chance of this offer, and each that is emptied halves that of
     the way back. There is no way back to a cluster with mixed signs.
     """
-    sites, vacant = spins.shape[2], spins == 0
+    sites = spins.shape[2]
+    vacant = spins == 0
     words = draw(spins, plan, Purpose.SPIN_JUMP, step, sites + 1)
     first = first_sites(np.equal(*ends(vacant, plan)), plan.neighbours)
     offer = (vacant * np.where(coins(words, first), -plan.gauge, plan.gauge)).astype(np.int8)
@@ -93,8 +98,9 @@ def jump(spins: Spins, plan: DiscretePlan, step: int) -> None:
 
 
 def swap_rungs(spins: Spins, plan: DiscretePlan, step: int) -> None:
-    """Even rungs meet the one above on even steps, and odd rungs on odd steps."""
-    sums, words = measure(spins, plan), draw(spins, plan, Purpose.SPIN_SWAP, step, 1)
+    """Offer to swap lattices with the rung above: even rungs on even steps, and odd on odd."""
+    sums = measure(spins, plan)
+    words = draw(spins, plan, Purpose.SPIN_SWAP, step, 1)
     for low in range(step % 2, spins.shape[1] - 1, 2):
         rise = weigh(plan.weights[low] - plan.weights[low + 1], sums[:, low + 1] - sums[:, low])
         taken = accepted(rise, words[:, low, 0, 0])
@@ -111,7 +117,8 @@ class NumpyDiscreteChains:
             for number in range(step + first * thin, step + (first + 1) * thin):
                 self.step(plan, number)
             records.append(self.spins[:, 0].copy())
-        return Records(spins := np.stack(records, axis=1), measure(spins, plan))
+        spins = np.stack(records, axis=1)
+        return Records(spins, measure(spins, plan))
 
     def step(self, plan: DiscretePlan, number: int) -> None:
         for move in range(number * plan.sweeps, (number + 1) * plan.sweeps):

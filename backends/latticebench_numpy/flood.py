@@ -1,4 +1,4 @@
-"""The clusters that some links make, in many lattices at once."""
+"""Finding the clusters that some bonds make, in many lattices at once."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 
 def first_sites(bonds: NDArray[np.bool_], neighbours: NDArray[np.int32]) -> NDArray[np.int64]:
-    """[..., site]: the first site of each site's cluster, from bonds[..., site, link]."""
+    """Find the first site of each site's cluster, as [..., site], from bonds[..., site, link]."""
     nodes = np.arange(bonds[..., 0].size).reshape(bonds.shape[:-1])
     ends = nodes[..., neighbours[:, : bonds.shape[-1]]][bonds]
     starts = np.broadcast_to(nodes[..., None], bonds.shape)[bonds]
@@ -17,5 +17,5 @@ def first_sites(bonds: NDArray[np.bool_], neighbours: NDArray[np.int32]) -> NDAr
 
 
 def coins(words: NDArray[np.uint32], first: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """A cluster's coin is the lowest bit of the first word of its first site."""
+    """Toss a coin for each cluster: the lowest bit of the first word of its first site."""
     return np.take_along_axis(words[..., 0], first, axis=-1) & 1 == 1

@@ -17,6 +17,7 @@ class NumpyMatrix:
     sites: int
 
     def _blocks(self) -> Iterator[tuple[slice, NDArray[np.float64]]]:
+        """Unpack the rows, a few at a time."""
         step = 1 + VALUES_AT_ONCE // self.sites
         for first in range(0, len(self.packed), step):
             rows = slice(first, first + step)

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.ising.layout import LANES, Layout
+from latticebench.phi4.contract import UNIFORM_SHIFT
 from latticebench.sampling import stream
 
 
 @dataclass(frozen=True)
 class Draws:
-    """Everything random about one move of one parameter point."""
+    """Everything random about one Ising move of one parameter point."""
 
     key: stream.Key
     move: int
@@ -36,7 +37,7 @@ class Draws:
         return by_row[strip * layout.width + slot, group, row]
 
     def sites(self, count: int) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
-        """The rows and the columns, each [chains, count], of random sites."""
+        """Draw random sites, and return their rows and their columns, each [chains, count]."""
         layout = self.layout
         group, slot = np.divmod(np.arange(layout.chains)[:, None], layout.width)
         index = np.arange(count) * layout.width + slot
@@ -47,5 +48,10 @@ class Draws:
 def site_words(
     key: stream.Key, purpose: stream.Purpose, move: int, index: NDArray[np.int64], count: int
 ) -> NDArray[np.uint32]:
-    """[*index.shape, count, 4]: the words of the groups 0 to count - 1, for each index."""
+    """Draw the words of the groups 0 to count - 1 for each index, as [*index.shape, count, 4]."""
     return np.moveaxis(stream.words(key, purpose, move, np.arange(count), index[..., None]), 0, -1)
+
+
+def uniform(words: NDArray[np.uint32]) -> NDArray[np.float32]:
+    """Turn random words into numbers strictly between 0 and 1."""
+    return ((words >> UNIFORM_SHIFT).astype(np.float32) + 0.5) / 2 ** (32 - UNIFORM_SHIFT)

@@ -6,15 +6,16 @@ from numpy.typing import NDArray
 from latticebench.rbm.contract import Machine, Packed, Reals, Rule, Trainer
 from latticebench.sampling import bits, stream
 from latticebench.sampling.stream import Purpose
-from latticebench_numpy.fields import uniform
+from latticebench_numpy.philox import uniform
 
 
 def fields(machine: Machine, visible: Reals) -> Reals:
+    """Return the field b + v W on each hidden unit."""
     return machine.hidden_bias + visible @ machine.weights
 
 
 def draw(means: Reals, key: stream.Key, purpose: Purpose, move: int) -> Reals:
-    """Spins with these means. An address has a word for each of four chains."""
+    """Draw spins with these means. An address has a word for each of four chains."""
     chains, units = means.shape
     words = stream.words(key, purpose, move, np.arange(-(-chains // 4))[:, None], np.arange(units))
     chance = uniform(words.swapaxes(0, 1).reshape(-1, units)[:chains])
@@ -36,6 +37,7 @@ class NumpyTraining:
             self._update(self._rows(order[first : first + self.rule.batch]), rate, key, number)
 
     def _update(self, data: Reals, rate: float, key: stream.Key, number: int) -> None:
+        """Make one update, as `Rule` defines it."""
         machine, rule, count = self.current, self.rule, len(data)
         positive = np.tanh(fields(machine, data))
         negative = np.tanh(fields(machine, self.ends[:count])) if rule.persistent else positive

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from latticebench.sampling.stream import Purpose
 from latticebench.spins.contract import WEAKEST_FIELD, Reals, XYPlan, XYSampler
-from latticebench_numpy.fields import uniform
 from latticebench_numpy.flood import coins, first_sites
-from latticebench_numpy.philox import site_words
+from latticebench_numpy.philox import site_words, uniform
 
 Vectors = NDArray[np.complex64]
 
 
 def draw(spins: Vectors, plan: XYPlan, purpose: Purpose, move: int, count: int) -> NDArray[np.uint32]:
+    """Draw `count` groups of words for each chain, as [chain, count, 4]."""
     return site_words((plan.key0, plan.key1), purpose, move, np.arange(len(spins)), count)
 
 
@@ -27,17 +27,18 @@ def dot(first: Vectors, second: Vectors) -> Reals:
 
 
 def turn(words: NDArray[np.uint32], reach: float) -> Vectors:
-    """A rotation that is as likely as its inverse: the tangent of half its angle is uniform."""
+    """Draw a rotation that is as likely as its inverse: the tangent of half its angle is uniform."""
     tangent = reach * (2 * uniform(words) - 1)
     return (1 + 1j * tangent) ** 2 / (1 + tangent**2)
 
 
 def sweep(spins: Vectors, plan: XYPlan, move: int) -> None:
-    """At each site a Metropolis turn, and then a reflection about the local field, which costs nothing."""
+    """Give each site a Metropolis turn, and then a free reflection about its local field."""
     words = draw(spins, plan, Purpose.SPIN_SWEEP, move, -(-spins.shape[1] // 2)).reshape(len(spins), -1, 2)
     for start, stop in pairwise(plan.colours):
         sites, own = plan.order[start:stop], words[:, start:stop]
-        field, old = spins[:, plan.neighbours[sites]].sum(axis=-1), spins[:, sites]
+        field = spins[:, plan.neighbours[sites]].sum(axis=-1)
+        old = spins[:, sites]
         new = old * turn(own[..., 0], plan.reach)
         rise = plan.strength * dot(old - new, field)
         new = np.where(uniform(own[..., 1]) < np.exp(-np.maximum(rise, 0)), new, old)
@@ -48,9 +49,10 @@ def sweep(spins: Vectors, plan: XYPlan, move: int) -> None:
 
 
 def flip_clusters(spins: Vectors, plan: XYPlan, step: int) -> None:
-    """Swendsen-Wang on the signs of the spins' components along one random axis."""
+    """Make a Swendsen-Wang move on the signs of the spins' components along one random axis."""
     axis = turn(draw(spins, plan, Purpose.SPIN_MIRROR, step, 1)[..., 0], 1.0)
-    along, words = dot(spins, axis), draw(spins, plan, Purpose.SPIN_BOND, step, spins.shape[1])
+    along = dot(spins, axis)
+    words = draw(spins, plan, Purpose.SPIN_BOND, step, spins.shape[1])
     strength = plan.strength * along[..., None] * along[:, plan.neighbours[:, :2]]
     bonds = uniform(words[..., :2]) > np.exp(-2 * np.maximum(strength, 0))
     spins -= 2 * along * coins(words, first_sites(bonds, plan.neighbours)) * axis

@@ -16,9 +16,9 @@ from latticebench.ising.contract import ALGORITHMS
 from latticebench.plugins.records import resolve
 from latticebench.plugins.registry import registry
 from latticebench.plugins.selection import implementation
-from latticebench_cupy.launches import Launches
+from latticebench_cupy.ising_launches import Launches
 from latticebench_cupy.probe import unavailable
-from latticebench_numpy.sampler import SAMPLER as REFERENCE
+from latticebench_numpy.ising import SAMPLER as REFERENCE
 from tests.emulation.cupy import device
 from tests.emulation.cupy.kernels import ORDERS
 from tests.emulation.loading import RECORD, emulated_backend, load_backend
@@ -61,8 +61,8 @@ def launches(draw):
 def test_any_batch_launch_shape_and_label_width_gives_the_references_bits(backend, batch, done, shape, label):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Launches, "choose", lambda *_: shape)
-        patch.setattr(backend.sampler, "label_type", lambda _: np.dtype(label))
-        found = trajectory(backend.sampler.SAMPLER, batch, 1, done)
+        patch.setattr(backend.ising, "label_type", lambda _: np.dtype(label))
+        found = trajectory(backend.ising.SAMPLER, batch, 1, done)
     assert list(difference(batch, found, trajectory(REFERENCE, batch, 1, done))) == []
 
 
@@ -70,7 +70,7 @@ def test_a_tuned_scan_equals_numbas(backend, register):
     options = {"size": [7, 24], "temperature": [1.5, 2.3, 4], "samples": 300}
     ours, numba = (
         latticebench.run("sample", backend=name, **options)
-        for name in (register(backend.sampler.SAMPLER), "numba")
+        for name in (register(backend.ising.SAMPLER), "numba")
     )
     pd.testing.assert_frame_equal(ours.tables["observables"], numba.tables["observables"], check_exact=True)
     assert np.array_equal(*(run.ensemble.packed(size=24, temperature=2.3) for run in (ours, numba)))
@@ -79,7 +79,7 @@ def test_a_tuned_scan_equals_numbas(backend, register):
 def test_a_job_too_large_for_the_device_is_refused_before_any_work(backend, register):
     with pytest.raises(latticebench.InputError, match=r"of GPU memory, and .* is free"):
         latticebench.run(
-            "sample", backend=register(backend.sampler.SAMPLER), size=2**18, temperature=2.3, samples=1
+            "sample", backend=register(backend.ising.SAMPLER), size=2**18, temperature=2.3, samples=1
         )
 
 
@@ -107,7 +107,7 @@ def test_both_shapes_of_work_give_every_multiprocessor_a_full_load(shape, points
 def test_spins_stay_on_the_device_and_small_chains_take_one_launch_a_call(monkeypatch):
     batch = mixed_batch((32, 32, 64), 0, "hybrid")
     start = np.zeros((2, 2, 32, 32), np.uint32)
-    chains = emulated_backend().sampler.SAMPLER.open(batch, start, 1)
+    chains = emulated_backend().ising.SAMPLER.open(batch, start, 1)
     monkeypatch.setattr(device, "uploaded", 0)
     monkeypatch.setattr(device, "launches", [])
     chains.record(np.array([0, 0]), np.array([2, 3]), 4, False)
@@ -116,7 +116,7 @@ def test_spins_stay_on_the_device_and_small_chains_take_one_launch_a_call(monkey
 
 
 def test_running_out_of_device_memory_midway_gives_a_clear_message(register, monkeypatch):
-    sampler = emulated_backend().sampler.SAMPLER
+    sampler = emulated_backend().ising.SAMPLER
     monkeypatch.setattr(sampler, "memory", lambda *_: 0)
     monkeypatch.setattr(device, "memory", 100_000)
     with pytest.raises(latticebench.InputError, match=r"the GPU ran out of memory\. .* --backend numba"):
@@ -127,7 +127,7 @@ def test_the_self_check_reaches_both_launch_shapes_and_blocks_of_many_marching_w
     chosen, choose = [], Launches.choose
     monkeypatch.setattr(Launches, "choose", lambda *given: chosen.append(choose(*given)) or chosen[-1])
     for case in cases("brief"):
-        assert case.run(Trial(emulated_backend().sampler.SAMPLER, REFERENCE, 0, 1, 0)).status == "pass"
+        assert case.run(Trial(emulated_backend().ising.SAMPLER, REFERENCE, 0, 1, 0)).status == "pass"
     assert any(not shape.resident for shape in chosen)
     assert any(shape.resident and shape.threads > 256 and shape.march > 1 for shape in chosen)
 

@@ -79,8 +79,8 @@ def test_a_gpu_that_passes_its_self_check_is_the_default(cli, machine):
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
-        ("clusters.cu", "if (round >> lane & 1)", "if (round >> lane & 0)"),
-        ("sampler.cu", "step_start(plan, record, step) + sweep", "step_start(plan, record, step)"),
+        ("ising_clusters.cu", "if (wrapped >> lane & 1)", "if (wrapped >> lane & 0)"),
+        ("ising.cu", "step_start(plan, record, step) + sweep", "step_start(plan, record, step)"),
         ("philox.cu", "return", "does not compile"),
     ],
 )
@@ -110,7 +110,7 @@ def test_gpu_checks_report_names_the_card_and_synchronises_round_each_timing(mon
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setattr(gpu_check.selection, "why_unavailable", lambda _: None)
     monkeypatch.setattr(
-        gpu_check, "kernel", lambda name, *_: backend.sampler.SAMPLER if name == "cupy" else kernel(name)
+        gpu_check, "kernel", lambda name, *_: backend.ising.SAMPLER if name == "cupy" else kernel(name)
     )
     monkeypatch.setattr(cupy.Device, "synchronize", lambda _: events.append("synchronise"))
     # The emulation is never timed: this clock only counts its own readings.

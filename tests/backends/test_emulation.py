@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from latticebench.ising.cases import difference, mixed_batch, trajectory
-from latticebench_numpy.sampler import SAMPLER as REFERENCE
+from latticebench_numpy.ising import SAMPLER as REFERENCE
 from tests.emulation import cupy
 from tests.emulation.loading import RECORD, emulated_backend
 
@@ -78,7 +78,7 @@ def test_device_and_host_arrays_do_not_mix(mix):
 def test_shuffled_threads_expose_a_race(fault, monkeypatch):
     monkeypatch.setattr(cupy.device, "order", "shuffled")
     batch = mixed_batch((16, 16, 32), 0, "hybrid")
-    found = trajectory(emulated_backend(fault).sampler.SAMPLER, batch, 1)
+    found = trajectory(emulated_backend(fault).ising.SAMPLER, batch, 1)
     assert list(difference(batch, found, trajectory(REFERENCE, batch, 1)))
 
 

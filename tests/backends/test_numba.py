@@ -16,8 +16,8 @@ import latticebench
 import latticebench_numba
 from latticebench.ising.cases import difference, mixed_batch, trajectory
 from latticebench.ising.contract import Batch
-from latticebench_numba.sampler import SAMPLER, NumbaChains
-from latticebench_numpy.sampler import SAMPLER as REFERENCE
+from latticebench_numba.ising import SAMPLER, NumbaChains
+from latticebench_numpy.ising import SAMPLER as REFERENCE
 from tests.samplers import batches, layouts, steps_done
 
 
@@ -62,7 +62,9 @@ def test_code_for_a_cpu_without_wide_vectors_validates(cli, tmp_path, some):
 
 def test_the_cache_follows_every_source_file_and_is_optional(tmp_path):
     package = Path(shutil.copytree(Path(latticebench_numba.__file__).parent, tmp_path / "latticebench_numba"))
-    script = "from latticebench_numba.sampler import work; print(work.__qualname__, work.stats.cache_path)"
+    script = (
+        "from latticebench_numba.ising import advance as run; print(run.__qualname__, run.stats.cache_path)"
+    )
 
     def look(**variables):
         done = subprocess.run(

@@ -20,15 +20,18 @@ def uses_cupy(name):
 
 
 def load_backend():
-    """Its `kernels` by name, and the modules `device` and `sampler`."""
-    modules = {name: importlib.import_module(f"latticebench_cupy.{name}") for name in ("device", "sampler")}
+    """Import the backend, and return its `kernels` by name and its modules `device` and `ising`."""
+    modules = {name: importlib.import_module(f"latticebench_cupy.{name}") for name in ("device", "ising")}
     return SimpleNamespace(
         kernels={name: resolve(place) for name, place in RECORD.kernels.items()}, **modules
     )
 
 
 def emulated_backend(fault=None):
-    """Fresh copies of the modules that use CuPy. A fault is a piece of CUDA source and its replacement."""
+    """Load fresh copies of the modules that use CuPy, bound to the double.
+
+    A fault is a piece of CUDA source and its replacement.
+    """
     real = {name: sys.modules.pop(name) for name in ["cupy", *bound_to_cupy()] if name in sys.modules}
     sys.modules["cupy"] = cupy
     backend = load_backend()

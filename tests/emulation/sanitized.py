@@ -8,12 +8,13 @@ from latticebench.conformance import Trial, judge
 from latticebench.plugins import selection
 from latticebench.plugins.records import resolve
 from latticebench.plugins.registry import registry
-from latticebench_cupy import launches
+from latticebench_cupy import ising_launches
 from tests.emulation.cupy import device
 from tests.emulation.loading import emulated_backend
 
 name, level, *fault = sys.argv[1:]
-backend, cases = emulated_backend(fault), resolve(registry().kernels[name].cases)
+backend = emulated_backend(fault)
+cases = resolve(registry().kernels[name].cases)
 reference = selection.implementation(registry().backends["numpy"], name)
 
 
@@ -28,6 +29,8 @@ device.multiprocessors = 2
 for case in cases(level):
     report(case)
 
-launches.WORDS_IN_A_LAUNCH_TIME, device.multiprocessors = 0, 16
-backend.sampler.label_type = lambda layout: np.dtype(np.uint64)
+# The first case runs again, with many blocks to a group and with wide labels.
+ising_launches.WORDS_IN_A_LAUNCH_TIME = 0
+device.multiprocessors = 16
+backend.ising.label_type = lambda layout: np.dtype(np.uint64)
 report(cases("brief")[0])

@@ -16,7 +16,8 @@ from latticebench.spins.exact import check_sample
 from latticebench.spins.model import Model
 from latticebench.spins.plans import Moves, discrete_plan
 from latticebench.spins.sampling import Sampling
-from latticebench_numba import discrete, flood, xy
+from latticebench_numba import chains as numba_chains
+from latticebench_numba import discrete, xy
 from latticebench_numpy import discrete as reference
 from latticebench_numpy import xy as xy_reference
 
@@ -53,7 +54,7 @@ def test_any_point_gives_the_references_bits(model, chains):
 
 @pytest.mark.parametrize("model", ["triangular", "xy"])
 def test_threads_change_no_bit(run, model, monkeypatch):
-    monkeypatch.setattr(flood, "UPDATES_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(numba_chains, "UPDATES_WORTH_A_THREAD", 1)
     options = {"model": model, "size": 7, "temperature": 0.5, "samples": 200, "chains": 50}
     assert np.array_equal(*(run("sample", **options, threads=n).ensemble.packed() for n in (1, 3)))
 

@@ -13,8 +13,8 @@ from latticebench.phi4.action import Action
 from latticebench.phi4.cases import cases, random_action
 from latticebench.phi4.contract import Plan
 from latticebench.phi4.identities import gaussian_values
-from latticebench_numba.fields import NumbaFields, NumbaFieldSampler
-from latticebench_numpy.fields import SAMPLER as REFERENCE
+from latticebench_numba.phi4 import NumbaFields, NumbaFieldSampler
+from latticebench_numpy.phi4 import SAMPLER as REFERENCE
 
 TABLE = pd.read_csv(Path(__file__).parents[1] / "reference" / "phi4_observables.csv").to_dict("records")
 actions = st.builds(random_action, st.integers(0, 99), st.integers(3, 7), st.integers(3, 7), st.booleans())

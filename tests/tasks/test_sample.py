@@ -12,7 +12,7 @@ from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising
 from latticebench.ising.observables import NAMES
 from latticebench.ising.start import random_start
 from latticebench.statistics.pilot import Schedule
-from latticebench_numba.sampler import SAMPLER
+from latticebench_numba.ising import SAMPLER
 
 ALGORITHMS = ["auto", "metropolis", "wolff", "swendsen-wang", "hybrid"]
 

@@ -7,7 +7,7 @@ from numba import njit
 
 from latticebench import PlainSampler
 from latticebench.ising import cases
-from latticebench_numba.sampler import NumbaSampler
+from latticebench_numba.ising import NumbaSampler
 from tests.wrong.catalogue import Dial, Fault
 
 NO_R250 = np.zeros(0, np.int64)

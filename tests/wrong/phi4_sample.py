@@ -7,7 +7,7 @@ from numba import njit
 
 from latticebench.phi4 import cases
 from latticebench.phi4.contract import STEP, A, B, FieldSampler, R
-from latticebench_numba.fields import SAMPLER as NUMBA
+from latticebench_numba.phi4 import SAMPLER as NUMBA
 from tests.wrong.catalogue import Dial, Fault
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench.data.files import Source, read_array, reading
+from latticebench.data.files import ArrayFile, read_array, reading
 from latticebench.data.images import image_files, read_image
 from latticebench.data.lattices import arrange, looks_like_lattices, side_of
 from latticebench.errors import InputError
@@ -24,6 +24,8 @@ LARGEST = 1e30
 
 @dataclass(frozen=True)
 class Examples:
+    """Real fields of one shape, and what is needed to show them as they were given."""
+
     fields: NDArray[np.float32]
     """[example, rows, columns]. The channels of a colour image lie side by side."""
     channels: int = 1
@@ -33,7 +35,7 @@ class Examples:
 
     @classmethod
     def of(cls, pixels: NDArray[Any], images: bool = False, shrunk: bool = False) -> "Examples":
-        """From [example, rows, columns, channel]."""
+        """Make examples from pixels[example, rows, columns, channel]."""
         count, rows, columns, channels = pixels.shape
         if min(rows, columns) < MIN_SIDE:
             raise InputError(f"an example is {rows} x {columns}, and each side should be {MIN_SIDE} or more")
@@ -41,24 +43,31 @@ class Examples:
         return cls(fields, channels, images, shrunk)
 
     def unfold(self, fields: NDArray[Any]) -> NDArray[Any]:
-        """From [..., rows, columns] of this lattice to pictures, [..., rows, columns, channel]."""
+        """Turn fields[..., rows, columns] of this lattice into pictures[..., rows, columns, channel]."""
         return fields.reshape(*fields.shape[:-1], self.channels, -1).swapaxes(-1, -2)
 
     def __str__(self) -> str:
         count, rows, columns = self.fields.shape
-        kind = "colour " * (self.channels > 1) + ("image" if self.images else "field") + "s" * (count > 1)
+        kind = "image" if self.images else "field"
+        if self.channels > 1:
+            kind = f"colour {kind}"
+        if count > 1:
+            kind += "s"
         size = f"{rows} x {columns // self.channels}"
-        return f"{count:,} {kind}" + (f", shrunk to {size} (see --size)" if self.shrunk else f" of {size}")
+        if self.shrunk:
+            return f"{count:,} {kind}, shrunk to {size} (see --size)"
+        return f"{count:,} {kind} of {size}"
 
 
 def expand(data: Sequence[Any]) -> list[Any]:
-    """The data, with each folder of images replaced by its files."""
+    """Replace each folder of images among the data by its files."""
     return [one for item in data for one in image_files(item) or [item]]
 
 
 def looks_like_one_picture(table: NDArray[Any]) -> bool:
-    """Whether neighbours, across and down, are much more alike than values one lattice row apart."""
-    some, side = table[:256, :4096].astype(np.float64), math.isqrt(table.shape[1])
+    """Say whether neighbours, across and down, are much more alike than values a lattice row apart."""
+    some = table[:256, :4096].astype(np.float64)
+    side = math.isqrt(table.shape[1])
     if len(some) < MIN_SIDE or not MIN_SIDE <= side < some.shape[1]:
         return False
     near = max(np.mean(np.diff(some, axis=axis) ** 2) for axis in (0, 1))
@@ -66,15 +75,19 @@ def looks_like_one_picture(table: NDArray[Any]) -> bool:
 
 
 def from_array(array: NDArray[Any], size: int | None, matlab: bool) -> NDArray[Any]:
-    """[example, rows, columns, channel]. Square lattices are found as they are for every other task."""
+    """Work out what an array's axes mean, and return it as [example, rows, columns, channel].
+
+    Square lattices are found as they are for every other task.
+    """
     if array.dtype.kind not in "biuf" or not array.size:
         raise InputError(f"it should hold real numbers, and holds {array.size} of type {array.dtype}")
-    if array.ndim == 4 and array.shape[-1] == 1:
+    if array.ndim == 4 and array.shape[-1] == 1:  # One channel, last.
         return array
-    if array.ndim in (3, 4) and array.shape[-1] == 3 != array.shape[-2]:
+    if array.ndim in (3, 4) and array.shape[-1] == 3 != array.shape[-2]:  # Colour, last.
         return array.reshape(-1, *array.shape[-3:])
-    if array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[2] > 3 and not size:
+    if array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[2] > 3 and not size:  # Channels first.
         return np.moveaxis(array, 1, 3)
+    # A stack of rectangles, unless its last axis holds flattened square lattices.
     if array.ndim == 3 and not size and array.shape[0] != array.shape[1] != array.shape[2]:
         table = array.reshape(-1, array.shape[2])
         if min(array.shape[1:]) > 1 and not (side_of(array.shape[2]) and looks_like_lattices(table)):
@@ -94,7 +107,7 @@ def from_array(array: NDArray[Any], size: int | None, matlab: bool) -> NDArray[A
 
 
 def from_ensemble(ensemble: Ensemble, size: int | None) -> NDArray[Any]:
-    """All its points of one size together."""
+    """Join the configurations of all an ensemble's points of one size."""
     points = [facts for facts in ensemble.attributes if size in (None, facts["size"])]
     if len({facts["size"] for facts in points}) != 1:
         sizes = sorted({facts["size"] for facts in ensemble.attributes})
@@ -108,38 +121,52 @@ def require_room(values: int) -> None:
         raise InputError(f"the data have over {MOST_VALUES:,} values, which is the limit: give fewer")
 
 
+def require_finite(examples: NDArray[Any]) -> None:
+    if examples.dtype.kind != "f":
+        return
+    fine = (np.abs(examples) <= np.float64(LARGEST)).all(axis=(1, 2, 3))
+    if not fine.all():
+        raise InputError(f"example {fine.argmin() + 1} holds NaN, infinity or a value past {LARGEST:g}")
+
+
 def read_numbers(item: Any, size: int | None) -> NDArray[Any]:
-    source = Source.of(item) if isinstance(item, str | os.PathLike) else None
-    if isinstance(item, Ensemble) or (source and source.is_ensemble()):
-        return from_ensemble(Ensemble.open(source.path) if source else item, size)
-    array = read_array(source) if source else item
-    with reading(source.path if source else "the array"):
-        found = from_array(np.asarray(array), size, bool(source and source.path.suffix.lower() == ".mat"))
-        require_room(found.size)
-        if (
-            found.dtype.kind == "f"
-            and not (fine := (np.abs(found) <= np.float64(LARGEST)).all(axis=(1, 2, 3))).all()
-        ):
-            raise InputError(f"example {fine.argmin() + 1} holds NaN, infinity or a value past {LARGEST:g}")
-    return found
+    """Read an ensemble, an array or a file of either, as [example, rows, columns, channel]."""
+    if isinstance(item, Ensemble):
+        return from_ensemble(item, size)
+    file = ArrayFile.of(item) if isinstance(item, str | os.PathLike) else None
+    if file and file.is_ensemble():
+        return from_ensemble(Ensemble.open(file.path), size)
+    array = read_array(file) if file else item
+    matlab = file is not None and file.path.suffix.lower() == ".mat"
+    with reading(file.path if file else "the array"):
+        examples = from_array(np.asarray(array), size, matlab)
+        require_room(examples.size)
+        require_finite(examples)
+    return examples
 
 
 def read_examples(data: Sequence[Any], size: int | None = None) -> Examples:
-    """`size` is the longest side to which images are shrunk, or the side of lattices that are in doubt."""
-    items, shrunk = expand(data), False
+    """Read images, or else arrays and ensembles, into one set of examples.
+
+    `size` is the longest side to which images are shrunk, or the side of lattices that are in doubt.
+    """
+    items = expand(data)
     images = [bool(image_files(item)) for item in items]
     if any(images) and not all(images):
         raise InputError("images and other data cannot be given together")
     parts: list[NDArray[Any]] = []
     values = 0
+    shrunk = False
     for item in items:
         if images[0]:
             pixels, smaller = read_image(item, size or LONGEST_SIDE)
-            part, shrunk = pixels[None], shrunk or smaller
+            part = pixels[None]
+            shrunk = shrunk or smaller
         else:
             part = read_numbers(item, size)
         parts.append(part)
-        require_room(values := values + part.size)
+        values += part.size
+        require_room(values)
         if part.shape[1:3] != parts[0].shape[1:3]:
             one, other = (x if isinstance(x, str | Path) else "an array" for x in (items[0], item))
             shapes = [" x ".join(map(str, x.shape[1:3])) for x in (parts[0], part)]

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from latticebench.data.files import Source, reading
+from latticebench.data.files import ArrayFile, reading
 from latticebench.results.ensemble import Ensemble
 
 
 def path_of(item: Any) -> Path | None:
     if isinstance(item, Ensemble):
         return item.source if isinstance(item.source, Path) else None
-    return Source.of(item).path if isinstance(item, str | os.PathLike) else None
+    return ArrayFile.of(item).path if isinstance(item, str | os.PathLike) else None
 
 
 def fingerprint(inputs: Iterable[Any]) -> str:

@@ -14,8 +14,12 @@ from numpy.typing import NDArray
 
 from latticebench.errors import InputError
 
+NUMPY_NAMES = "_reconstruct", "_frombuffer", "ndarray", "dtype"
 
-class Call:
+
+class StandIn:
+    """A record of the arguments and the state that a pickle meant for one of NumPy's constructors."""
+
     def __init__(self, *arguments: Any) -> None:
         self.arguments = arguments
 
@@ -23,14 +27,18 @@ class Call:
         self.state = state
 
 
-class Dtype(Call):
+class Dtype(StandIn):
+    """The stand-in for a dtype. Only plain numbers are accepted."""
+
     def build(self) -> np.dtype[Any]:
         if not re.fullmatch(r"b1|[iu][1248]|f[248]", str(self.arguments[0])):
             raise InputError(f"it holds an array of type {self.arguments[0]!r}, and not of numbers")
         return np.dtype(self.arguments[0]).newbyteorder(self.state[1])
 
 
-class Array(Call):
+class Array(StandIn):
+    """The stand-in for an array."""
+
     def build(self) -> NDArray[Any]:
         if hasattr(self, "state"):
             _, shape, dtype, fortran, data = self.state
@@ -43,13 +51,10 @@ class Array(Call):
 
 
 class Unpickler(pickle.Unpickler):
+    """An unpickler that hands out stand-ins, and refuses every other name."""
+
     def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] == "numpy" and name in (
-            "_reconstruct",
-            "_frombuffer",
-            "ndarray",
-            "dtype",
-        ):
+        if module.partition(".")[0] == "numpy" and name in NUMPY_NAMES:
             return Dtype if name == "dtype" else Array
         if (module, name) == ("_codecs", "encode"):  # How protocol 2 spells bytes.
             return lambda text, _: text
@@ -57,7 +62,7 @@ class Unpickler(pickle.Unpickler):
 
 
 def read_pickle(path: Path) -> dict[str, NDArray[Any]]:
-    """An array, a list of arrays of one shape, or a dictionary of arrays."""
+    """Read an array, a list of arrays or a dictionary of them. A list of one shape is stacked."""
     with path.open("rb") as file:
         found = Unpickler(file, encoding="latin1").load()
         if file.read(1):

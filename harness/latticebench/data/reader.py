@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.data.blocks import Block, Part, blocks_of
-from latticebench.data.files import Source, read_array, read_column, reading
+from latticebench.data.files import ArrayFile, read_array, read_column, reading
 from latticebench.data.lattices import Lattices, interpret
 from latticebench.data.models import interpret_as
 from latticebench.errors import InputError
@@ -30,7 +30,7 @@ def open_one(item: Any, sizes: Sequence[int], packed: bool, model: str | None) -
     if not isinstance(item, str | os.PathLike):
         with reading("the array"):
             return read(np.asarray(item), sizes, packed)
-    source = Source.of(item)
+    source = ArrayFile.of(item)
     if source.is_ensemble():
         return Ensemble.open(source.path)
     array = read_array(source)
@@ -169,7 +169,7 @@ def read_blocks(
     """
     if packed and len(sizes) != 1:
         raise InputError("--packed needs one --size")
-    places = [Source.of(item) for item in data if isinstance(item, str | os.PathLike)]
+    places = [ArrayFile.of(item) for item in data if isinstance(item, str | os.PathLike)]
     if len({(place.path.resolve(), place.member) for place in places}) < len(places):
         raise InputError("the same file is given twice, and would be counted twice")
     opened = [open_one(item, sizes, packed, model) for item in data]

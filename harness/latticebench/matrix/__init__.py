@@ -1,4 +1,7 @@
-"""The kernel `spin-matrix`: exact products with a matrix of packed spins."""
+"""The kernel `spin-matrix`: exact products with a matrix of packed spins.
+
+`contract` says what a backend supplies, `cases` checks that it is right, and `workloads` times it.
+"""
 
 from latticebench.plugins.records import Kernel, hookimpl
 

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 
 
 class Matrix(Protocol):
-    """S[samples, sites] of -1 and +1, kept in whatever form and place suits the backend."""
+    """A matrix S[samples, sites] of -1 and +1, kept in whatever form and place suits the backend."""
 
     def gram(self) -> NDArray[np.int32]:
-        """S^T S, exactly."""
+        """Return S^T S, exactly."""
 
     def project(self, vectors: NDArray[np.float64]) -> NDArray[np.float64]:
-        """S v for each row v of vectors[count, sites], as [count, samples]."""
+        """Return S v for each row v of vectors[count, sites], as [count, samples]."""
 
     def combine(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        """S^T weights, for weights[samples]."""
+        """Return S^T weights, for weights[samples]."""
 
 
 class Algebra(ABC):
@@ -25,4 +25,4 @@ class Algebra(ABC):
 
     @abstractmethod
     def open(self, packed: NDArray[np.uint8], sites: int, threads: int) -> Matrix:
-        """`packed` is [samples, bytes] as `sampling.bits` packs them, with under 2^31 samples."""
+        """Take in packed[samples, bytes], as `sampling.bits` packs them, with under 2^31 samples."""

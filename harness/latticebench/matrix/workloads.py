@@ -12,6 +12,7 @@ UNIT = "multiplications"
 
 
 def random_spins(samples: int, size: int) -> NDArray[np.uint8]:
+    """Draw packed rows of random spins, each a lattice of this side."""
     return np.random.default_rng(0).integers(0, 256, (samples, size**2 // 8), np.uint8)
 
 

@@ -1,4 +1,9 @@
-"""The kernel `rbm`: training a restricted Boltzmann machine of spins."""
+"""The kernel `rbm`: training a restricted Boltzmann machine of spins.
+
+`contract` says what a backend supplies, `workloads` times it, and `cases` checks it against the exact
+answers of `enumeration`. `training` runs any backend's kernel for some epochs, and `stack` holds the
+trained machines of several layers.
+"""
 
 from latticebench.plugins.records import Kernel, hookimpl
 

@@ -24,10 +24,11 @@ SHAPES = {
 }
 SHAPES["full"] = [*SHAPES["quick"], (1600, 400, 100)]
 SAMPLES = {"quick": 2**13, "full": 2**18}
-SMALL, COPIES = (4, 3), 11
-MARGIN = 1e-4
+SMALL = 4, 3  # The visible and hidden units of a machine whose states are enumerated.
+COPIES = 11
+MARGIN = 1e-4  # A field this near to changing a decision may be rounded either way.
 EPSILON = float(np.finfo(np.float32).eps)
-UPDATE = 2**32 + 5
+UPDATE = 2**32 + 5  # An update whose number needs more than 32 bits.
 
 Spins = NDArray[np.int8]
 
@@ -39,7 +40,7 @@ def random_machine(generator: np.random.Generator, visible: int, hidden: int) ->
 
 
 def problems(level: str, trial: Trial) -> Iterator[tuple[Machine, Spins, int]]:
-    """Each with a batch, and data for two batches and part of a third."""
+    """Yield for each shape a machine, data for two batches and part of a third, and the batch's size."""
     generator = np.random.default_rng(trial.seed)
     for visible, hidden, batch in SHAPES[level]:
         data = generator.choice(np.array([-1, 1], np.int8), (2 * batch + (batch + 2) // 3, visible))
@@ -47,21 +48,29 @@ def problems(level: str, trial: Trial) -> Iterator[tuple[Machine, Spins, int]]:
 
 
 def chains_of(training: Training, batch: int, visible: int) -> Spins:
+    """Fetch, check and unpack a kernel's chains."""
     packed = checked(training.chains(), "chains", (batch, bits.packed_size(visible)), np.uint8)
     return bits.unpack_rows(packed, visible)
 
 
+def rounding(visible: int) -> float:
+    """Bound the float32 error in a field or an update. A field is a sum of n terms below 1/sqrt(n)."""
+    return 4 * EPSILON * (visible + 16)
+
+
 def differences(found: Machine, expected: Machine, where: str) -> Iterator[str]:
-    """A field is a sum of n terms below 1/sqrt(n), so float32 keeps it, and an update, within n eps or so."""
-    rounding = 4 * EPSILON * (len(found.weights) + 16)
+    """Describe the worst entry of each array that differs by more than rounding."""
     for name, have, want in zip(Machine._fields, found, expected, strict=True):
-        if not (np.abs(have - want) <= rounding).all():
+        if not (np.abs(have - want) <= rounding(len(found.weights))).all():
             at = np.unravel_index(np.abs(have - want).argmax(), want.shape)
             yield f"{where}: {name}{list(map(int, at))} is {have[at]:.6g}, not {want[at]:.6g}"
 
 
 def same_update(level: str, trial: Trial) -> Check:
-    """Rounding can flip a close decision, so chains that make one within MARGIN are left out."""
+    """Check that one update gives the reference's chains and weights.
+
+    Rounding can flip a close decision, so a chain is left out if shifting the biases by MARGIN changes it.
+    """
     if trial.reference is None:
         return Check("", Status.UNSUPPORTED, "it is the reference, or does not follow the stream")
 
@@ -88,6 +97,8 @@ def same_update(level: str, trial: Trial) -> Check:
 
 
 def conditionals(level: str, trial: Trial) -> Check:
+    """Check the fields against enumeration on a small machine, and against float64 on the rest."""
+
     def faults() -> Iterator[str]:
         small = random_machine(np.random.default_rng(trial.seed), 7, 5)
         wanted = []
@@ -99,7 +110,7 @@ def conditionals(level: str, trial: Trial) -> Check:
         for machine, data, expected in wanted:
             fields = trial.kernel.fields(machine, bits.pack_rows(data), trial.threads)
             error = np.abs(checked(fields, "fields", expected.shape, np.float32) - expected)
-            for row, unit in np.argwhere(~(error <= 4 * EPSILON * (data.shape[1] + 16))):
+            for row, unit in np.argwhere(~(error <= rounding(data.shape[1]))):
                 values = f"{fields[row, unit]:.7g}, not {expected[row, unit]:.7g}"
                 yield f"{machine.weights.shape}: the field of unit {unit} in row {row} is {values}"
 
@@ -107,6 +118,8 @@ def conditionals(level: str, trial: Trial) -> Check:
 
 
 def gradients(machine: Machine, data: Spins, ends: Spins) -> list[Any]:
+    """Return the gradients of W, c and b that `Rule` defines, without the L1 penalty."""
+
     def means(v: Spins) -> list[Any]:
         m = np.tanh(machine.hidden_bias + v @ machine.weights.astype(np.float64))
         return [v.T @ m / len(v), v.mean(axis=0), m.mean(axis=0)]
@@ -115,40 +128,43 @@ def gradients(machine: Machine, data: Spins, ends: Spins) -> list[Any]:
 
 
 def update_rule(level: str, trial: Trial) -> Check:
-    """Once the chains' ends are known, an update has nothing random left in it."""
+    """Check each update against `Rule`. Once the chains' ends are known, nothing in it is random."""
 
     def faults() -> Iterator[str]:
-        key, rate = stream.derive_key(trial.seed), 0.1
+        key = stream.derive_key(trial.seed)
+        rate = 0.1
         for start, data, batch in problems(level, trial):
-            order, rule = (
-                np.random.default_rng(trial.seed).permutation(len(data)),
-                Rule(batch, 2, False, 0.5, 0.1),
-            )
-            originals: list[Any] = [*start, bits.pack_rows(data), order]
-            *arrays, packed, given_order = inputs = [array.copy() for array in originals]
-            training = trial.kernel.open(Machine(*arrays), packed, rule, trial.threads)
-            machine, velocity = start, [0.0] * 3
+            order = np.random.default_rng(trial.seed).permutation(len(data))
+            rule = Rule(batch, steps=2, momentum=0.5, l1=0.1)
+            originals: dict[str, Any] = {**start._asdict(), "data": bits.pack_rows(data), "order": order}
+            given = {name: array.copy() for name, array in originals.items()}
+            copy = Machine(*(given[name] for name in Machine._fields))
+            training = trial.kernel.open(copy, given["data"], rule, trial.threads)
+            machine = start
+            velocity = [0.0] * 3
             for number, first in enumerate(range(0, len(data), batch)):
-                training.train(rows := given_order[first : first + batch], rate, key, number)
-                slopes = gradients(
-                    machine, data[rows], chains_of(training, batch, data.shape[1])[: len(rows)]
-                )
+                rows = given["order"][first : first + batch]
+                training.train(rows, rate, key, number)
+                ends = chains_of(training, batch, data.shape[1])[: len(rows)]
+                slopes = gradients(machine, data[rows], ends)
                 slopes[0] -= rule.l1 * np.sign(machine.weights)
                 velocity = [
                     rule.momentum * old + rate * new for old, new in zip(velocity, slopes, strict=True)
                 ]
-                expected, machine = Machine(*map(np.add, machine, velocity)), machine_of(training, start)
+                expected = Machine(*map(np.add, machine, velocity))
+                machine = machine_of(training, start)
                 yield from differences(machine, expected, f"update {number} on {len(rows)} rows")
-            for name, given, original in zip(
-                [*Machine._fields, "data", "order"], inputs, originals, strict=True
-            ):
-                unchanged(given, original, name)
+            for name, original in originals.items():
+                unchanged(given[name], original, name)
 
     return first_fault(faults(), "gradients, momentum and L1 are right to rounding")
 
 
 def ragged_epoch(level: str, trial: Trial) -> Check:
-    """Strong visible biases fix where every chain ends, so that a whole call is predictable."""
+    """Check that one call uses every batch once, the short one too.
+
+    Strong visible biases fix where every chain ends, so that the whole call is predictable.
+    """
 
     def faults() -> Iterator[str]:
         for start, data, batch in problems(level, trial):
@@ -166,6 +182,8 @@ def ragged_epoch(level: str, trial: Trial) -> Check:
 
 
 def repeatable(level: str, trial: Trial) -> Check:
+    """Check that the same key gives the same chains."""
+
     def faults() -> Iterator[str]:
         for machine, data, batch in problems(level, trial):
             runs = [
@@ -181,32 +199,42 @@ def repeatable(level: str, trial: Trial) -> Check:
 
 
 def frequencies(name: str, seen: NDArray[np.int64], chances: NDArray[Any], alarm: float) -> Check:
-    """Exact binomial tails for each outcome of independent draws, with Bonferroni's correction."""
+    """Test independent draws by each outcome's exact binomial tails, with Bonferroni's correction."""
     counts = np.bincount(seen.ravel(), minlength=len(chances))
     tails = np.minimum(binom.cdf(counts, seen.size, chances), binom.sf(counts - 1, seen.size, chances))
-    worst, p = int(tails.argmin()), min(1.0, 2 * len(chances) * float(tails.min()))
+    worst = int(tails.argmin())
+    p = min(1.0, 2 * len(chances) * float(tails.min()))
     detail = f"state {worst} came {counts[worst]} times, where {seen.size * chances[worst]:.1f} are expected"
     return Check(name, Status.FAIL if p < alarm else Status.PASS, detail, p)
 
 
 def gibbs_chains(level: str, trial: Trial) -> Check:
-    """Unconnected copies of a small machine, side by side, reach past the first word and vector."""
+    """Check where the chains end, singly and in pairs, against the exact transition matrix.
+
+    The machine is unconnected copies of a small one, side by side, which reach past the first word and
+    vector.
+    """
     small = random_machine(np.random.default_rng(trial.seed), *SMALL)
     small = small._replace(weights=2 * small.weights)
     weights = np.kron(np.eye(COPIES, dtype=np.float32), small.weights)
     machine = Machine(weights, np.tile(small.visible_bias, COPIES), np.tile(small.hidden_bias, COPIES))
-    start, count, step = trial.seed % 2 ** SMALL[0], SAMPLES[level], enumeration.gibbs_step(small)
+    start = trial.seed % 2 ** SMALL[0]
+    count = SAMPLES[level]
+    step = enumeration.gibbs_step(small)
     data = bits.pack_rows(np.tile(enumeration.states(SMALL[0])[start], (count, COPIES)))
 
     def ends(rule: Rule, updates: int, label: int) -> NDArray[np.int64]:
+        """Update at a rate of zero, in up to two calls, and return the state of each [chain, copy]."""
         training = trial.kernel.open(machine, data, rule, trial.threads)
         for calls in np.array_split(np.arange(updates), min(updates, 2)):
             order = np.tile(np.arange(count), len(calls))
             training.train(order, 0.0, stream.derive_key(trial.seed, label), int(calls[0]))
         return enumeration.numbers(chains_of(training, count, len(weights)).reshape(count, COPIES, -1))
 
-    once, pairs = ends(Rule(count), 2, 0), np.outer(step[start], step[start]).ravel()
-    thrice, size = np.linalg.matrix_power(step, 3)[start], len(step)
+    once = ends(Rule(count), 2, 0)
+    pairs = np.outer(step[start], step[start]).ravel()
+    thrice = np.linalg.matrix_power(step, 3)[start]
+    size = len(step)
     tests = {
         "CD-1": (once, step[start]),
         "CD-3": (ends(Rule(count, 3), 1, 1), thrice),
@@ -219,16 +247,21 @@ def gibbs_chains(level: str, trial: Trial) -> Check:
 
 
 def likelihood_gradient(level: str, trial: Trial) -> Check:
-    """With chains long enough to forget their start, an update estimates the exact gradient."""
-    generator, count = np.random.default_rng(trial.seed), SAMPLES[level]
-    machine, (visible, hidden) = random_machine(generator, *SMALL), map(enumeration.states, SMALL)
+    """Check that, with chains long enough to forget their start, an update is the exact gradient."""
+    generator = np.random.default_rng(trial.seed)
+    count = SAMPLES[level]
+    machine = random_machine(generator, *SMALL)
+    visible, hidden = map(enumeration.states, SMALL)
     rows = generator.choice(len(visible), count, p=generator.dirichlet(np.ones(len(visible))))
     training = trial.kernel.open(machine, bits.pack_rows(visible[rows]), Rule(count, 32), trial.threads)
     training.train(np.arange(count), 1.0, stream.derive_key(trial.seed), 0)
     found = np.concatenate([np.ravel(x) for x in map(np.subtract, machine_of(training, machine), machine)])
-    means, model = enumeration.conditional(machine) @ hidden, enumeration.joint(machine).sum(axis=1)
+    means = enumeration.conditional(machine) @ hidden
+    model = enumeration.joint(machine).sum(axis=1)
+    # For each visible state, the terms v m, v and m whose means make the gradient.
     terms = np.hstack([(visible[:, :, None] * means[:, None]).reshape(len(visible), -1), visible, means])
-    expected, variance = terms[rows].mean(axis=0) - model @ terms, model @ (terms - model @ terms) ** 2
+    expected = terms[rows].mean(axis=0) - model @ terms
+    variance = model @ (terms - model @ terms) ** 2
     # Bernstein's inequality, for terms that lie within 2 of their mean.
     excess = np.abs(found - expected)
     bounds = 2 * np.exp(-count * excess**2 / (2 * variance + 4 * excess / 3))

@@ -18,18 +18,20 @@ Packed = NDArray[np.uint8]
 
 
 class Machine(NamedTuple):
+    """The parameters W, c and b of one machine."""
+
     weights: Reals
     """W[visible, hidden]."""
     visible_bias: Reals
     hidden_bias: Reals
 
     def transposed(self) -> "Machine":
-        """The same machine, with its layers exchanged."""
+        """Return the same machine, with its layers exchanged."""
         return Machine(self.weights.T, self.hidden_bias, self.visible_bias)
 
 
 class Rule(NamedTuple):
-    """One update, on n <= `batch` rows v of the data:
+    """The settings of contrastive divergence. One update works on n <= `batch` rows v of the data:
 
     1. n chains start from those rows or, if `persistent`, the first n go on from where they were.
        Persistent chains begin as the first `batch` rows of the data.
@@ -50,16 +52,16 @@ class Training(Protocol):
     """A machine with its velocity, chains and data, kept in whatever form and place suits the backend."""
 
     def train(self, order: NDArray[np.int64], rate: float, key: Key, update: int) -> None:
-        """One update for each `batch` rows of the data in this order, and one for any that are left.
+        """Make one update for each `batch` rows of the data in this order, and one for any that are left.
 
         Updates are numbered from `update`. Other numbers or another key must give other random numbers.
         """
 
     def machine(self) -> Machine:
-        """A copy of the machine as it is now."""
+        """Return a copy of the machine as it is now."""
 
     def chains(self) -> Packed:
-        """[batch, bytes]. The first n rows are the v' of the last update."""
+        """Return the chains' visible spins, [batch, bytes]. The first n are the last update's v'."""
 
 
 class Trainer(ABC):
@@ -67,8 +69,8 @@ class Trainer(ABC):
 
     @abstractmethod
     def open(self, machine: Machine, data: Packed, rule: Rule, threads: int) -> Training:
-        """`data` has at least `rule.batch` rows."""
+        """Start training a copy of the machine. `data` has at least `rule.batch` rows."""
 
     @abstractmethod
     def fields(self, machine: Machine, visible: Packed, threads: int) -> Reals:
-        """b + v W for each row v, as [rows, hidden]."""
+        """Return b + v W for each row v, as [rows, hidden]."""

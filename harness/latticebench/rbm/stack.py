@@ -24,17 +24,16 @@ Spins = NDArray[np.int8]
 
 
 def choose_spins(fields: Reals, generator: np.random.Generator | None) -> Spins:
-    """The likelier state of each unit or, given a generator, a random one."""
-    up = (
-        fields >= 0
-        if generator is None
-        else 2 * generator.random(fields.shape, np.float32) - 1 < np.tanh(fields)
-    )
+    """Choose the likelier state of each unit or, given a generator, draw a random one."""
+    if generator is None:
+        up = fields >= 0
+    else:
+        up = 2 * generator.random(fields.shape, np.float32) - 1 < np.tanh(fields)
     return 2 * up.astype(np.int8) - 1
 
 
 def as_spins(given: ArrayLike, units: int) -> Spins:
-    """[..., units], from rows or from square lattices."""
+    """Read a user's rows or square lattices, of -1 and +1 or of 0 and 1, as spins [..., units]."""
     try:
         array = np.asarray(given)
     except ValueError:
@@ -51,6 +50,8 @@ def as_spins(given: ArrayLike, units: int) -> Spins:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RbmStack:
+    """Trained machines, from the one on the data upwards."""
+
     machines: tuple[Machine, ...]
 
     def __repr__(self) -> str:
@@ -58,10 +59,11 @@ class RbmStack:
 
     @property
     def units(self) -> list[int]:
-        """Of each layer, from the visible one."""
+        """The number of units in each layer, from the visible one."""
         return [len(self.machines[0].weights), *(machine.weights.shape[1] for machine in self.machines)]
 
     def arrays(self) -> dict[str, Reals]:
+        """Name the arrays as the file does: w1, c1 and b1 for the first machine, and so on."""
         return {
             f"{prefix}{layer}": array
             for layer, machine in enumerate(self.machines, 1)
@@ -70,7 +72,9 @@ class RbmStack:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
-        layers = range(1, 1 + max(1, sum(bool(re.fullmatch(r"w\d+", name)) for name in arrays)))
+        """Undo `arrays`, and refuse any that do not make a stack."""
+        weight_names = [name for name in arrays if re.fullmatch(r"w\d+", name)]
+        layers = range(1, 1 + max(1, len(weight_names)))
         if missing := [f"{p}{n}" for n in layers for p in PREFIXES if f"{p}{n}" not in arrays]:
             raise InputError(f"it has no array {missing[0]}")
         machines = [Machine(*(np.asarray(arrays[f"{p}{n}"], np.float32) for p in PREFIXES)) for n in layers]
@@ -85,7 +89,7 @@ class RbmStack:
 
     @classmethod
     def load(cls, source: Any) -> Self:
-        """From a result of `rbm-rg`, its folder, or a file of weights."""
+        """Read a stack from a result of `rbm-rg`, its folder, or a file of weights."""
         if not isinstance(source, str | os.PathLike):
             if getattr(source, "task", None) != "rbm-rg":
                 raise InputError("give a result of rbm-rg, its folder, or a file of weights")
@@ -98,6 +102,7 @@ class RbmStack:
             raise InputError(f"cannot read {path} as the weights of a stack: {describe(error)}") from error
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write the weights to an .npz file that `load` reads."""
         arrays: dict[str, Any] = self.arrays()
         try:
             with Path(path).open("wb" if overwrite else "xb") as file:
@@ -108,11 +113,11 @@ class RbmStack:
             raise InputError(f"cannot write {path}: {error.strerror}") from error
 
     def receptive_fields(self) -> list[Reals]:
-        """For each layer [sites, units]: the product of the weights up to it."""
+        """Return, for each layer, the product of the weights up to it, as [sites, units]."""
         return list(accumulate((machine.weights for machine in self.machines), np.matmul))
 
     def coarse_grain(self, spins: ArrayLike, seed: int | None = None) -> list[Spins]:
-        """Each hidden layer's spins, [..., units]. They are the likelier ones or, with a seed, sampled."""
+        """Return each hidden layer's spins, [..., units]: the likelier ones or, with a seed, a draw."""
         generator = None if seed is None else np.random.default_rng(parse(Common, {"seed": seed}).seed)
         layers = [as_spins(spins, self.units[0])]
         for machine in self.machines:
@@ -120,11 +125,15 @@ class RbmStack:
         return layers[1:]
 
     def reconstruct(self, spins: ArrayLike, layer: int | None = None) -> Reals:
-        """The mean visible spins, [..., sites], that follow from those of a layer. Default: the top one."""
+        """Return the mean visible spins, [..., sites], that follow from those of a layer.
+
+        The layer is the top one, unless another is named.
+        """
         layer = len(self.machines) if layer is None else layer
         if layer not in range(1, len(self.machines) + 1):
             raise InputError(f"the layers are numbered from 1 to {len(self.machines)}")
-        means = as_spins(spins, self.units[layer := int(layer)]).astype(np.float32)
-        for machine in self.machines[layer - 1 :: -1]:
+        layer = int(layer)
+        means = as_spins(spins, self.units[layer]).astype(np.float32)
+        for machine in reversed(self.machines[:layer]):
             means = np.tanh(machine.visible_bias + means @ machine.weights.T)
         return means

@@ -14,17 +14,19 @@ PRODUCTS_IN_A_CALL = 2**35  # So that Ctrl-C is heard within a second or so.
 
 
 def initial_machine(generator: np.random.Generator, visible: int, hidden: int) -> Machine:
+    """Draw a machine with small random weights and no biases."""
     weights = INITIAL_SPREAD * generator.standard_normal((visible, hidden), np.float32)
     return Machine(weights, np.zeros(visible, np.float32), np.zeros(hidden, np.float32))
 
 
 def machine_of(training: Training, like: Machine) -> Machine:
+    """Fetch the machine from a kernel, and check that its arrays have the shapes of those of `like`."""
     found = zip(training.machine(), Machine._fields, like, strict=True)
     return Machine(*(checked(array, name, start.shape, np.float32) for array, name, start in found))
 
 
 def rates(rate: float, epochs: int) -> list[float]:
-    """Falling through the second half of training, which takes the noise out of the weights."""
+    """List each epoch's learning rate. It falls in the second half, to take noise out of the weights."""
     return [rate * min(1, 2 * (epochs - epoch) / epochs) for epoch in range(epochs)]
 
 
@@ -37,15 +39,21 @@ def train(
     key: stream.Key,
     threads: int,
 ) -> Iterator[Machine]:
-    """The machine at the start, and after each epoch. Each has its own rate and its own order of the rows."""
-    generator, update = np.random.default_rng(key), 0
+    """Yield the machine at the start, and after each epoch.
+
+    `schedule` has each epoch's learning rate. Each epoch takes the rows in a new random order.
+    """
+    generator = np.random.default_rng(key)
     rule = rule._replace(batch=min(rule.batch, len(data)))
     start = initial_machine(generator, *shape)
     training = trainer.open(start, data, rule, threads)
-    rows = rule.batch * (1 + PRODUCTS_IN_A_CALL // (rule.batch * rule.steps * shape[0] * shape[1]))
+    products_in_an_update = rule.batch * rule.steps * start.weights.size
+    rows_in_a_call = rule.batch * (1 + PRODUCTS_IN_A_CALL // products_in_an_update)
+    cuts = range(rows_in_a_call, len(data), rows_in_a_call)
     yield start
+    update = 0
     for rate in schedule:
-        for order in np.split(generator.permutation(len(data)), range(rows, len(data), rows)):
+        for order in np.split(generator.permutation(len(data)), cuts):
             training.train(order, rate, key, update)
             update += -(-len(order) // rule.batch)
         machine = machine_of(training, start)

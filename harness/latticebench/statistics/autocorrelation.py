@@ -20,6 +20,8 @@ Floats = NDArray[np.float64]
 
 
 class Mean(NamedTuple):
+    """A mean over correlated samples, with its standard error."""
+
     value: float
     error: float
     inflation: float
@@ -29,6 +31,8 @@ class Mean(NamedTuple):
 
 
 class Memory(NamedTuple):
+    """How long a chain remembers: its integrated autocorrelation time."""
+
     tau: float
     """1/2 plus the sum of the autocorrelations, in samples."""
     window: int
@@ -36,12 +40,13 @@ class Memory(NamedTuple):
 
 
 def lagged_sums(deviations: Floats, lags: int) -> Floats:
-    """The sums of d[chain, t] d[chain, t + lag], for each lag below `lags`."""
+    """Sum d[chain, t] d[chain, t + lag] over chains and times, for each lag below `lags`."""
     length = deviations.shape[1]
     if lags <= DIRECT_LAGS:
         return np.array(
             [np.einsum("ct,ct->", deviations[:, k:], deviations[:, : length - k]) for k in range(lags)]
         )
+    # By Fourier transform, padded so that no lag wraps round, and a few chains at a time to save memory.
     size = 1 << (length + lags).bit_length()
     blocks = np.array_split(deviations, min(len(deviations), 1 + deviations.size // 2**16))
     power = sum((np.abs(np.fft.rfft(block, size)) ** 2).sum(axis=0) for block in blocks)
@@ -50,30 +55,37 @@ def lagged_sums(deviations: Floats, lags: int) -> Floats:
 
 @dataclass(frozen=True)
 class Split:
-    """`samples` shared among `chains` as [chain, record]. Those that fall short are the last."""
+    """How some samples are shared among chains, and the statistics of a table [chain, record] of them.
+
+    If they do not divide evenly, the last chains are one record short, and that entry of a table is
+    ignored.
+    """
 
     samples: int
     chains: int
 
     @property
     def length(self) -> int:
+        """The number of records in the longest chain."""
         return -(-self.samples // self.chains)
 
     @property
     def full_chains(self) -> int:
+        """The number of chains that are not a record short."""
         return self.samples - self.chains * (self.length - 1)
 
     def rows(self, values: NDArray[Any]) -> NDArray[Any]:
-        """The samples in one dimension, chain by chain."""
+        """Flatten a table to its samples, chain by chain."""
         if self.full_chains == self.chains:
             return values.ravel()
         return np.concatenate([values[: self.full_chains].ravel(), values[self.full_chains :, :-1].ravel()])
 
     def chain_of_rows(self) -> NDArray[np.int32]:
+        """Return the number of the chain to which each of the `rows` belongs."""
         return self.rows(np.arange(self.chains, dtype=np.int32).repeat(self.length).reshape(self.chains, -1))
 
     def table(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """The inverse of `rows`. A chain that falls short is padded."""
+        """Undo `rows`. A chain that falls short repeats its last value."""
         if self.full_chains == self.chains:
             return rows.reshape(self.chains, self.length)
         full, short = np.split(rows, [self.full_chains * self.length])
@@ -81,7 +93,7 @@ class Split:
         return np.concatenate([full.reshape(-1, self.length), short])
 
     def centre(self, values: NDArray[Any]) -> tuple[float, Floats]:
-        """The mean, and the deviations from it, with zeros where a chain has ended."""
+        """Return the mean, and the deviations from it, with zeros where a chain has ended."""
         # Taking the first value off first leaves a constant series exactly zero.
         deviations = np.subtract(values, values[0, 0], dtype=np.float64)
         deviations[self.full_chains :, -1] = 0
@@ -91,7 +103,7 @@ class Split:
         return float(values[0, 0] + shift), deviations
 
     def overlap(self, window: int) -> float:
-        """The share of all pairs of samples that lie in one chain, at most `window` apart."""
+        """Return the share of all pairs of samples that lie in one chain, at most `window` apart."""
         return (self.samples * (2 * window + 1) - self.chains * window * (window + 1)) / self.samples**2
 
     def memory(self, values: NDArray[Any]) -> Memory:
@@ -99,37 +111,44 @@ class Split:
         _, deviations = self.centre(values)
         if self.length == 1 or not deviations.any():
             return Memory(0.5, 0)
+        # A few lags are usually enough. If they are not, try all of them.
         for lags in min(DIRECT_LAGS, self.length), self.length:
             sums = lagged_sums(deviations, lags)
-            taus, windows = np.maximum(np.cumsum(sums[1:]) / sums[0] + 0.5, 0.5 + 1e-9), np.arange(1, lags)
+            windows = np.arange(1, lags)
+            taus = np.maximum(np.cumsum(sums[1:]) / sums[0] + 0.5, 0.5 + 1e-9)
             decay = WINDOW_FACTOR / np.log((2 * taus + 1) / (2 * taus - 1))
             enough = np.exp(-windows / decay) < decay / np.sqrt(windows * self.samples)
             if enough.any():
                 break
         last = int(enough.argmax()) if enough.any() else lags - 2
-        return Memory(min(float(taus[last] * (1 + self.overlap(last + 1))), self.length / 2), last + 1)
+        window = last + 1
+        tau = float(taus[last] * (1 + self.overlap(window)))  # Undo the bias of using the sample's own mean.
+        return Memory(min(tau, self.length / 2), window)
 
     def slowest(self, series: Iterable[NDArray[Any]]) -> Memory:
-        """The longest tau, and the widest window, among several series."""
+        """Return the longest tau, and the widest window, among several series."""
         memories = [self.memory(values) for values in series]
         return Memory(max(memory.tau for memory in memories), max(memory.window for memory in memories))
 
     def long_enough(self, tau: float) -> bool:
-        """Whether the errors can be believed."""
+        """Say whether the errors can be believed, for a series with this autocorrelation time."""
         return self.chains >= MANY_CHAINS or self.samples >= TAUS_NEEDED * tau
 
     def mean(self, values: NDArray[Any], window: int) -> Mean:
-        """With many chains the error comes from the scatter between them, and `window` is not used."""
+        """Estimate the mean and its error, from the autocorrelations up to the lag `window`.
+
+        With many chains the error comes from the scatter between them, and `window` is not used.
+        """
         value, deviations = self.centre(values)
         if self.chains >= MANY_CHAINS:
             overlap = self.overlap(self.length - 1)
-            squares, covariance = (
-                np.einsum("ct,ct->", deviations, deviations),
-                (deviations.sum(axis=1) ** 2).sum(),
-            )
+            squares = np.einsum("ct,ct->", deviations, deviations)
+            covariance = (deviations.sum(axis=1) ** 2).sum()
         else:
-            overlap, sums = self.overlap(window), lagged_sums(deviations, window + 1)
-            squares, covariance = sums[0], max(2 * sums.sum() - sums[0], sums[0])
+            overlap = self.overlap(window)
+            sums = lagged_sums(deviations, window + 1)
+            squares = sums[0]
+            covariance = max(2 * sums.sum() - squares, squares)
         if overlap >= 1:
             return Mean(value, math.nan, 1.0, 0.0)
         covariance /= 1 - overlap  # Deviations from the sample's own mean are too small by this much.
@@ -137,7 +156,7 @@ class Split:
         return Mean(value, math.sqrt(covariance) / self.samples, float(inflation), 1 / overlap - 1)
 
     def drift(self, values: NDArray[Any], window: int) -> Mean:
-        """The mean by which the chains' first halves exceed their second halves."""
+        """Estimate by how much the chains' first halves exceed their second halves."""
         half = self.samples // self.chains // 2
         differences = np.subtract(values[:, :half], values[:, half : 2 * half], dtype=np.float64)
         return Split(differences.size, self.chains).mean(differences, min(window, half - 1))

@@ -10,14 +10,19 @@ from latticebench.statistics.autocorrelation import Floats, Mean
 
 
 def student(mean: Mean) -> float:
-    """Two-sided, for a symmetric statistic whose true mean is zero."""
+    """Return the two-sided p-value of Student's t-test, for a symmetric statistic of true mean zero."""
     if not (mean.value and mean.freedom):
         return 1.0
-    return float(2 * stdtr(mean.freedom, -abs(mean.value) / mean.error)) if mean.error else 0.0
+    if not mean.error:
+        return 0.0
+    return float(2 * stdtr(mean.freedom, -abs(mean.value) / mean.error))
 
 
 def rate(deviations: Floats, probabilities: Floats, excess: float) -> float:
-    """Cramer's rate function: n draws average `excess` > 0 or more with a chance near exp(-n rate)."""
+    """Return Cramer's rate function.
+
+    The chance that n draws of `deviations` average `excess` > 0 or more is near exp(-n rate).
+    """
     top = deviations.max()
     if excess >= top:
         return math.inf
@@ -29,6 +34,7 @@ def rate(deviations: Floats, probabilities: Floats, excess: float) -> float:
         tilted = weights(tilt)
         return float(tilted @ deviations / tilted.sum()) - excess
 
+    # Find the exponential tilt of the distribution that makes `excess` its mean.
     high = 1 / top
     while shortfall(high) < 0:
         high *= 4
@@ -37,7 +43,7 @@ def rate(deviations: Floats, probabilities: Floats, excess: float) -> float:
 
 
 def likelihood_ratio(values: Floats, probabilities: Floats, observed: Mean, samples: int) -> float:
-    """Two-sided, for the mean of a statistic whose exact distribution is known.
+    """Return the two-sided p-value for the mean of a statistic whose exact distribution is known.
 
     The exact distribution supplies the shape of the tail, and the data only the number of effective
     samples. One smallest step of the statistic is forgiven, which makes it safe on a discrete one.
@@ -56,7 +62,10 @@ def likelihood_ratio(values: Floats, probabilities: Floats, observed: Mean, samp
 
 
 def skewed_student(values: Floats, mean: Mean) -> float:
-    """Two-sided, for a true mean of zero. P. Hall, J. R. Stat. Soc. B 54, 221 (1992), removes the skew."""
+    """Return the two-sided p-value for a true mean of zero, allowing for the skew of the values.
+
+    The correction is that of P. Hall, J. R. Stat. Soc. B 54, 221 (1992).
+    """
     deviations = values - values.mean()
     if not (mean.error and deviations.any()):
         return student(mean)

@@ -64,11 +64,11 @@ def headline_numbers(tables: dict[str, "pd.DataFrame"]) -> dict[str, Metric]:
 
 def stored_parameters(params: AuditParameters) -> dict[str, Any]:
     """mu^2 and lambda of our own ensemble, if that is the data, and otherwise the defaults."""
-    from latticebench.data.files import Source
+    from latticebench.data.files import ArrayFile
     from latticebench.results.ensemble import Ensemble
 
     first = params.data[0]
-    if isinstance(first, str | os.PathLike) and (source := Source.of(first)).is_ensemble():
+    if isinstance(first, str | os.PathLike) and (source := ArrayFile.of(first)).is_ensemble():
         first = Ensemble.open(source.path)
     if not isinstance(first, Ensemble) or params.couplings is not None:
         return CRITICAL

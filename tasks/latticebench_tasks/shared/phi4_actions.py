@@ -29,14 +29,14 @@ def couplings_input(given: Any) -> list[Any]:
 
 def load_action(given: Any) -> "Action":
     """From couplings.npz, the folder or result of a fit, or a dictionary of arrays."""
-    from latticebench.data.files import Source, reading
+    from latticebench.data.files import ArrayFile, reading
     from latticebench.phi4.action import Action
 
     if not isinstance(given, str | os.PathLike):
         with reading("the couplings"):
             action = Action.from_arrays(getattr(given, "arrays", {}).get("couplings", given))
     else:
-        path = Source.of(*couplings_input(given)).path
+        path = ArrayFile.of(*couplings_input(given)).path
         with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             action = Action.from_arrays(archive)
     return action.require_normalisable()

@@ -23,7 +23,7 @@ class Pointer(NamedTuple):
 
 
 def checked(argument, is_pointer, size, kind):
-    """The bytes that the kernel will receive."""
+    """Check an argument against its C parameter, and return the bytes that the kernel will receive."""
     if is_pointer != isinstance(argument, Pointer):
         raise TypeError("a device array must go to a pointer, and nothing else may")
     data = argument.data if is_pointer else argument
@@ -40,6 +40,8 @@ def checked(argument, is_pointer, size, kind):
 
 
 class HostModule:
+    """A CUDA source, built as a shared library that launches its kernels on the host."""
+
     @classmethod
     @cache
     def of(cls, code, options):
@@ -63,14 +65,16 @@ class HostModule:
             self.library = ctypes.CDLL(str(library))
 
     def function(self, name):
-        bound, described = self.bounds[name], (ctypes.c_int * 192)()
+        bound = self.bounds[name]
+        described = (ctypes.c_int * 192)()  # For each parameter: whether it is a pointer, its size and kind.
         count = self.library[f"describe_{name}"](described)
         parameters = [
             (described[3 * n], described[3 * n + 1], chr(described[3 * n + 2])) for n in range(count)
         ]
 
         def launch(grid, block, arguments, order):
-            (blocks,), (threads,) = grid, block
+            (blocks,) = grid
+            (threads,) = block
             if not (1 <= blocks <= MAX_GRID and 1 <= threads <= min(bound, MAX_BLOCK)):
                 raise ValueError(f"{name} cannot be launched as {grid} blocks of {block} threads")
             if len(arguments) != count:

@@ -7,7 +7,7 @@ from latticebench.phi4.cases import random_action
 from latticebench.phi4.free_energy import log_ratio
 from latticebench.phi4.identities import gaussian_values
 from latticebench.phi4.sampling import FieldSampling
-from latticebench_numba.fields import SAMPLER
+from latticebench_numba.phi4 import SAMPLER
 
 
 def fit(**options):

@@ -14,7 +14,7 @@ from latticebench.phi4.action import Action
 from latticebench.phi4.cases import random_action
 from latticebench.phi4.identities import gaussian_values
 from latticebench.phi4.sampling import Chains
-from latticebench_numba.fields import SAMPLER
+from latticebench_numba.phi4 import SAMPLER
 from latticebench_tasks.phi4.learn.draws import draw
 from latticebench_tasks.phi4.learn.evidence import check_distribution
 from latticebench_tasks.phi4.learn.terms import Terms, flatten, unflatten

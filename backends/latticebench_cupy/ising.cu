@@ -1,4 +1,5 @@
-// The kernels. Both shapes of work run the same stages, and differ in what separates one from the next.
+// The Ising sampler's kernels. Both shapes of work run the same stages, and differ in what separates one
+// from the next.
 
 INLINE Move numbered(const Plan* plan, const Group& group, u64 number) {
     return {plan->key0, plan->key1, group.number, number, plan};

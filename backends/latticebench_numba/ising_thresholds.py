@@ -1,4 +1,4 @@
-"""Comparing a list of words' uniforms with their thresholds, from as few random bits as will do.
+"""Comparing the uniforms of listed Ising words with their thresholds, from as few random bits as will do.
 
 The highest bit in which a uniform and its threshold differ decides. Eight bits settle all 32 lanes
 of seven words in eight; the rest go on a shorter list, and draw more bits while any lane is tied.
@@ -7,9 +7,19 @@ of seven words in eight; the rest go on a shorter list, and draw more bits while
 import numpy as np
 
 from latticebench_numba.jit import compiled, inline
-from latticebench_numba.lattice import Words, select
 from latticebench_numba.philox import Move, random_words
-from latticebench_numba.simd import SIZE, Vector, broadcast, leading, load, nonzero, store, trailing_zeros
+from latticebench_numba.simd import (
+    SIZE,
+    Vector,
+    Words,
+    broadcast,
+    leading,
+    load,
+    nonzero,
+    select,
+    store,
+    trailing_zeros,
+)
 
 # The rows of a list: each word's index, the lanes to decide, the lanes that have at least one and at
 # least two unsatisfied bonds, and the lanes found to be under their threshold.
@@ -23,7 +33,7 @@ ROWS = 11
 def compare(
     move: Move, purpose: int, work: Words, rows: int, at: int, block: int, bond: int | None
 ) -> tuple[Vector, Vector]:
-    """The lanes in which four bits of the uniform are less than, and equal to, those of the threshold."""
+    """Find the lanes where four bits of the uniform are less than the threshold's, and equal to them."""
     words, planes = random_words(move, purpose, load(work[rows + INDEX], at), block), move.plan.planes
     less, equal = broadcast(0), broadcast(-1)
     for k in range(3, -1, -1):

@@ -1,15 +1,13 @@
-"""Products of a matrix of spins with a matrix of reals, by table look-up.
+"""The RBM's products of a matrix of spins with a matrix of reals, by table look-up.
 
 Four rows of reals have 16 signed sums. With those in a table, four spins cost one addition in place of
 four multiplications. A panel is 32 columns of reals, and a tile is 32 rows of a panel: one word of spins.
 """
 
 from latticebench.rbm.contract import Reals
-from latticebench_numba.fields import at
 from latticebench_numba.jit import compiled, inline
-from latticebench_numba.lattice import Words
-from latticebench_numba.reals import as_words
-from latticebench_numba.simd import SIZE, Vector, load, shuffle, store
+from latticebench_numba.simd import SIZE, Vector, Words, load, shuffle, store
+from latticebench_numba.simd_floats import get_floats, put_floats
 
 PANEL = 32
 TILE = PANEL * PANEL
@@ -20,12 +18,8 @@ zip_high = shuffle(n // 2 + SIZE * (n % 2) + SIZE // 2 for n in range(SIZE))
 
 
 @inline
-def put(vectors: Reals, number: int, values: Vector) -> None:
-    store(vectors, number * SIZE, as_words(values))
-
-
-@inline
 def signed_sums(first: Vector, second: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+    """Return the four sums +-first +-second, in the order of the two bits that give the signs."""
     both = first + second
     return both * -1.0, first - second, second - first, both
 
@@ -36,22 +30,25 @@ def accumulate(sums: Reals, words: Words, count: int, tile: Reals, tables: Reals
     for nibble in range(8):
         for half in range(2):
             row = 8 * nibble + half
-            low = signed_sums(at(tile, row), at(tile, row + 2))
-            high = signed_sums(at(tile, row + 4), at(tile, row + 6))
+            low = signed_sums(get_floats(tile, row), get_floats(tile, row + 2))
+            high = signed_sums(get_floats(tile, row + 4), get_floats(tile, row + 6))
             for entry in range(16):
-                put(tables, 2 * (16 * nibble + entry) + half, low[entry & 3] + high[entry >> 2])
+                put_floats(tables, 2 * (16 * nibble + entry) + half, low[entry & 3] + high[entry >> 2])
     for row in range(count):
-        word, left, right = words[row], at(sums, 2 * row), at(sums, 2 * row + 1)
+        word, left, right = words[row], get_floats(sums, 2 * row), get_floats(sums, 2 * row + 1)
         for nibble in range(8):
             entry = 2 * (16 * nibble + (word >> 4 * nibble & 15))
-            left, right = left + at(tables, entry), right + at(tables, entry + 1)
-        put(sums, 2 * row, left)
-        put(sums, 2 * row + 1, right)
+            left, right = left + get_floats(tables, entry), right + get_floats(tables, entry + 1)
+        put_floats(sums, 2 * row, left)
+        put_floats(sums, 2 * row + 1, right)
 
 
 @inline
 def interleave_twice(source: Reals, start: int, pitch: int, target: Reals, end: int, stride: int) -> None:
-    """Two of the four perfect shuffles that transpose 16 vectors, `pitch` apart in and `stride` apart out."""
+    """Do two of the four perfect shuffles that transpose 16 vectors.
+
+    The vectors are `pitch` apart in the source, and `stride` apart in the target.
+    """
     for row in range(4):
         a, b = load(source, start + row * pitch), load(source, start + (row + 4) * pitch)
         c, d = load(source, start + (row + 8) * pitch), load(source, start + (row + 12) * pitch)
@@ -64,6 +61,7 @@ def interleave_twice(source: Reals, start: int, pitch: int, target: Reals, end: 
 
 @compiled
 def transpose(tile: Reals, out: Reals, spare: Reals) -> None:
+    """Write the transpose of a tile to `out`."""
     for row in range(0, PANEL, SIZE):
         for column in range(0, PANEL, SIZE):
             interleave_twice(tile, row * PANEL + column, PANEL, spare, 0, SIZE)

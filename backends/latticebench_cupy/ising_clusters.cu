@@ -1,10 +1,7 @@
-// Both cluster moves, by a lock-free union-find over every site of every chain.
+// Both cluster moves of the Ising model, by the union-find of flood.cu over every site of every chain.
 //
-// A site's label is an earlier site of its cluster. The first site is the root: its label is its own
-// number if the cluster stays, and FLIP if it flips. Each stage ends before the next begins. A thread
-// takes a word and goes through its lanes, so that neighbouring threads touch neighbouring labels.
-
-constexpr Label FLIP = ~(Label)0;
+// Each stage ends before the next begins. A thread takes a word and goes through its lanes, so that
+// neighbouring threads touch neighbouring labels.
 
 INLINE volatile Label* chain_labels(const Job& job, const Group& group, Label* labels, u32 slot) {
     const u64 chain = (u64)group.point * job.chains + group.number * job.width + slot;
@@ -27,36 +24,12 @@ INLINE u32 bonds(const Move& move, u32 purpose, u32 index, u32 word, u32 other) 
     return satisfied ^ under_threshold(move, purpose, index, satisfied, CutThreshold(), move.plan->planes);
 }
 
-// The root of a site's cluster, and the label found there. Shortens the path on the way. Threads may
-// do so at once, since whichever label prevails is an earlier site of the same cluster.
-INLINE Label find(volatile Label* labels, Label site, Label& label) {
-    label = labels[site];
-    while (label < site) {
-        const Label parent = label;
-        label = labels[parent];
-        if (label < parent) labels[site] = label;
-        site = parent;
-    }
-    return site;
-}
-
-INLINE void join(volatile Label* labels, Label site, Label other) {
-    while (true) {
-        Label label, other_label;
-        site = find(labels, site, label);
-        other = find(labels, other, other_label);
-        if (site == other) return;
-        const Label expected = site > other ? label : other_label;
-        Label* later = const_cast<Label*>(labels) + max(site, other);
-        if (atomicCAS(later, expected, min(site, other)) == expected) return;
-    }
-}
-
 // Links each site to its left neighbour, or makes it a root. Swendsen-Wang's roots toss their coins now.
 INLINE void begin_clusters(const Job& job, const Group& group, const Move& move, Label* labels) {
     for (u32 index = group.first; index < job.height * job.columns; index += group.stride) {
         const u32 row = index / job.columns, column = index % job.columns;
-        const u32 linked = column ? bonds(move, RIGHT_BOND, index - 1, group.spins[index - 1], group.spins[index]) : 0;
+        const u32 linked =
+            column ? bonds(move, RIGHT_BOND, index - 1, group.spins[index - 1], group.spins[index]) : 0;
         const u32 heads = move.plan->cluster == WOLFF ? 0 : random_words(move, CLUSTER_COIN, index, 0).words[0];
         for_each_spin(job, group, labels, row, [&](volatile Label* chain, Label row_start, u32 lane) {
             const Label site = row_start + column;
@@ -71,11 +44,12 @@ INLINE void join_clusters(const Job& job, const Group& group, const Move& move, 
     for (u32 index = group.first; index < job.height * job.columns; index += group.stride) {
         const u32 row = index / job.columns, column = index % job.columns, word = group.spins[index];
         const u32 down = bonds(move, DOWN_BOND, index, word, below(job, group.spins, row, index));
-        const u32 round = column + 1 < job.columns ? 0 : bonds(move, RIGHT_BOND, index, word, group.spins[index - column]);
+        const u32 wrapped =
+            column + 1 < job.columns ? 0 : bonds(move, RIGHT_BOND, index, word, group.spins[index - column]);
         for_each_spin(job, group, labels, row, [&](volatile Label* chain, Label row_start, u32 lane) {
             const Label next_row_start = row_start == last_row_start ? 0 : row_start + job.columns;
             if (down >> lane & 1) join(chain, row_start + column, next_row_start + column);
-            if (round >> lane & 1) join(chain, row_start + column, row_start);
+            if (wrapped >> lane & 1) join(chain, row_start + column, row_start);
         });
     }
 }
@@ -93,6 +67,7 @@ INLINE void seed_clusters(const Job& job, const Group& group, const Move& move, 
     }
 }
 
+// Flips every spin whose cluster is marked.
 INLINE void flip_clusters(const Job& job, const Group& group, const Move&, Label* labels) {
     for (u32 index = group.first; index < job.height * job.columns; index += group.stride) {
         const u32 row = index / job.columns, column = index % job.columns;

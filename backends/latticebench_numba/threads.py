@@ -16,18 +16,20 @@ from numpy.typing import NDArray
 from latticebench_numba.jit import inline
 from latticebench_numba.simd import primitive
 
-SPINS_BEFORE_YIELD = 4096
+POLLS_BEFORE_YIELD = 4096
 
 yield_core = types.ExternalFunction("SwitchToThread" if os.name == "nt" else "sched_yield", types.int32())
 
 
 @primitive(types.int64, None, types.int64, types.int64)
 def fetch_add(builder: Any, data: Any, index: Any, amount: Any) -> Any:
+    """Add to one element atomically, and return what it was before."""
     return builder.atomic_rmw("add", builder.gep(data, [index]), amount, "seq_cst")
 
 
 @primitive(types.int64, None)
 def observe(builder: Any, data: Any) -> Any:
+    """Read the first element, and with it whatever its last writer had written before."""
     return builder.load_atomic(data, "acquire", 8)
 
 
@@ -53,7 +55,7 @@ def run_all_or_none(run: Callable[[int], None], threads: int) -> None:
 
 
 class Team(NamedTuple):
-    """This thread's place among those that work on one group of chains."""
+    """One thread's place among those that work on the same arrays, and their counter for barriers."""
 
     rank: int
     size: int
@@ -62,7 +64,7 @@ class Team(NamedTuple):
 
 @inline
 def share(team: Team, count: int) -> tuple[int, int]:
-    """This thread's part of range(count)."""
+    """Return the start and the end of this thread's part of range(count)."""
     if team.size == 1:
         return 0, count
     return count * team.rank // team.size, count * (team.rank + 1) // team.size
@@ -70,20 +72,22 @@ def share(team: Team, count: int) -> tuple[int, int]:
 
 @inline
 def arrive(team: Team) -> int:
-    """Returns the count of arrivals at which the whole team will have got this far."""
+    """Announce this thread at a barrier, and return the count of arrivals that completes it."""
     return (fetch_add(team.arrivals, 0, 1) // team.size + 1) * team.size
 
 
 @inline
 def wait(team: Team, everyone: int) -> None:
-    spins = 0
+    """Wait for the count of arrivals that `arrive` returned."""
+    polls = 0
     while observe(team.arrivals) < everyone:
-        spins += 1
-        if spins > SPINS_BEFORE_YIELD:
+        polls += 1
+        if polls > POLLS_BEFORE_YIELD:
             yield_core()
 
 
 @inline
 def meet(team: Team) -> None:
+    """Wait until the whole team has got this far."""
     if team.size > 1:
         wait(team, arrive(team))

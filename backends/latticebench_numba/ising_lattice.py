@@ -1,15 +1,10 @@
-"""One group of packed chains in memory, and the neighbours of its words."""
+"""One group of packed Ising chains in memory, and the neighbours of its words."""
 
-from typing import Any, NamedTuple, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple, Self
 
 from latticebench.ising.layout import Layout
 from latticebench_numba.jit import inline
-from latticebench_numba.simd import SIZE, Vector, load, rotate_right, shuffle
-
-Words = NDArray[np.uint32]
+from latticebench_numba.simd import SIZE, Vector, Words, load, rotate_right, select, shuffle
 
 evens = shuffle(range(0, 2 * SIZE, 2))
 
@@ -37,22 +32,15 @@ class Grid(NamedTuple):
         return cls(*map(int, (*shape, layout.tall_strips, layout.tall_lanes, layout.uneven, pitch)))
 
 
-def aligned_zeros(*shape: int) -> NDArray[Any]:
-    """Words that begin on a cache line."""
-    size = int(np.prod(shape))
-    words = np.zeros(size + SIZE, np.uint32)
-    skip = -words.ctypes.data // 4 % SIZE
-    return words[skip : skip + size].reshape(shape)
-
-
 @inline
 def offset(grid: Grid, row: int) -> int:
+    """Return the index of a row's first word."""
     return SIZE + row * grid.pitch
 
 
 @inline
 def locate(grid: Grid, y: int) -> tuple[int, int]:
-    """The row of words that holds row y of the lattice, and the first lane of its strip."""
+    """Find the row of words that holds row y of the lattice, and the first lane of its strip."""
     if y < grid.tall_strips * grid.height:
         return y % grid.height, y // grid.height * grid.width
     y -= grid.tall_strips
@@ -61,6 +49,7 @@ def locate(grid: Grid, y: int) -> tuple[int, int]:
 
 @inline
 def used_lanes(grid: Grid, row: int) -> int:
+    """Return a mask of the lanes that hold spins in this row. Short strips have none in the last."""
     return grid.tall_lanes if row == grid.height - 1 else -1
 
 
@@ -73,19 +62,17 @@ def wrap(words: Words, grid: Grid, row: int) -> None:
 
 
 @inline
-def select(mask: Vector, chosen: Vector, other: Vector) -> Vector:
-    return other ^ (mask & (chosen ^ other))
-
-
-@inline
 def fetch(words: Words, index: int, stride: int) -> Vector:
-    """A vector of consecutive words, or with a stride of 2 of every other word."""
+    """Load a vector of consecutive words or, with a stride of 2, of every other word."""
     return load(words, index) if stride == 1 else evens(load(words, index), load(words, index + SIZE))
 
 
 @inline
 def above(words: Words, grid: Grid, row: int, index: int, stride: int) -> Vector:
-    """The upper neighbours of the vector at `index`. Above a strip lies the last row of the one before."""
+    """Load the upper neighbours of the vector at `index`.
+
+    Above a strip lies the last row of the strip before, which is in other lanes.
+    """
     if row > 0:
         return fetch(words, index - grid.pitch, stride)
     last = index + (grid.height - 1) * grid.pitch
@@ -97,7 +84,7 @@ def above(words: Words, grid: Grid, row: int, index: int, stride: int) -> Vector
 
 @inline
 def below(words: Words, grid: Grid, row: int, index: int, stride: int) -> Vector:
-    """The lower neighbours of the vector at `index`."""
+    """Load the lower neighbours of the vector at `index`."""
     if row < grid.height - 1 - grid.uneven:
         return fetch(words, index + grid.pitch, stride)
     next_strip = rotate_right(fetch(words, index - row * grid.pitch, stride), grid.width)

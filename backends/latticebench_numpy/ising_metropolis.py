@@ -1,4 +1,4 @@
-"""Single-spin updates. Metropolis et al., J. Chem. Phys. 21, 1087 (1953)."""
+"""Single-spin moves of the Ising model. Metropolis et al., J. Chem. Phys. 21, 1087 (1953)."""
 
 import numpy as np
 from numpy.typing import NDArray

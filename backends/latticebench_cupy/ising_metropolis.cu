@@ -1,5 +1,5 @@
-// One phase of a Metropolis sweep. A thread takes a pair of columns and goes down `march` rows, which
-// spreads the cost of its set-up and finds the row above still in cache.
+// One phase of an Ising Metropolis sweep. A thread takes a pair of columns and goes down `march` rows,
+// which spreads the cost of its set-up and finds the row above still in cache.
 
 INLINE void update_phase(const Job& job, const Group& group, const Move& move, const Phase phase) {
     const u32 pairs = (phase.right - phase.left + 1) / 2;

@@ -1,13 +1,14 @@
-"""Counting and exporting spins without unpacking them."""
+"""Counting and exporting Ising spins without unpacking them."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from latticebench_numba.ising_lattice import Grid, below, locate, offset, used_lanes
 from latticebench_numba.jit import compiled, inline
-from latticebench_numba.lattice import Grid, Words, below, locate, offset, used_lanes
 from latticebench_numba.simd import (
     SIZE,
     Vector,
+    Words,
     leading,
     load,
     nonzero,
@@ -16,7 +17,7 @@ from latticebench_numba.simd import (
     store_two_bytes,
     total,
 )
-from latticebench_numba.team import Team, share
+from latticebench_numba.threads import Team, share
 
 BYTE_ONES = 0x01010101
 VECTORS_PER_FLUSH = 127  # A byte takes two bonds from each.
@@ -26,8 +27,8 @@ reverse_eights = shuffle(i ^ 7 for i in range(SIZE))
 
 
 @inline
-def spread(words: Vector, bit: int) -> Vector:
-    """Lanes bit, bit + 8, bit + 16 and bit + 24, each in a byte of its own, ready to be added."""
+def lanes_to_bytes(words: Vector, bit: int) -> Vector:
+    """Put lanes bit, bit + 8, bit + 16 and bit + 24 each in a byte of its own, ready to be added."""
     return words >> bit & BYTE_ONES
 
 
@@ -58,8 +59,12 @@ def count(spins: Words, grid: Grid, tallies: Words, counts: NDArray[np.int64], t
             right = (centre ^ load(spins, index + 1)) & used
             down = (centre ^ below(spins, grid, row, index, 1)) & used
             for bit in range(8):
-                store(unlike, bit * SIZE, load(unlike, bit * SIZE) + spread(right, bit) + spread(down, bit))
-                store(up, bit * SIZE, load(up, bit * SIZE) + spread(centre & used, bit))
+                store(
+                    unlike,
+                    bit * SIZE,
+                    load(unlike, bit * SIZE) + lanes_to_bytes(right, bit) + lanes_to_bytes(down, bit),
+                )
+                store(up, bit * SIZE, load(up, bit * SIZE) + lanes_to_bytes(centre & used, bit))
             tallied += 1
             if tallied == VECTORS_PER_FLUSH or (row == bottom - 1 and column + SIZE >= grid.columns):
                 flush(unlike, grid, counts[0])

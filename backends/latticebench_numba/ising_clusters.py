@@ -1,4 +1,4 @@
-"""Cluster moves on packed words: Wolff by flooding all lanes at once, Swendsen-Wang by union-find."""
+"""Ising cluster moves on packed words: Wolff by flooding all lanes, Swendsen-Wang by union-find."""
 
 from typing import NamedTuple, Self
 
@@ -7,23 +7,15 @@ from numpy.typing import NDArray
 
 from latticebench.ising.contract import Batch, Cluster
 from latticebench.sampling.stream import Purpose
-from latticebench_numba.decisions import INDEX, OPEN, UNDER, decide
+from latticebench_numba.ising_lattice import Grid, above, below, locate, offset, used_lanes, wrap
+from latticebench_numba.ising_thresholds import INDEX, OPEN, UNDER, decide
 from latticebench_numba.jit import compiled, inline, pasted
-from latticebench_numba.lattice import (
-    Grid,
-    Words,
-    above,
-    aligned_zeros,
-    below,
-    locate,
-    offset,
-    used_lanes,
-    wrap,
-)
 from latticebench_numba.philox import Move, random_words
 from latticebench_numba.simd import (
     SIZE,
     Vector,
+    Words,
+    aligned_zeros,
     broadcast,
     element,
     leading,
@@ -38,15 +30,20 @@ from latticebench_numba.simd import (
 RIGHT_BOND, DOWN_BOND = int(Purpose.RIGHT_BOND), int(Purpose.DOWN_BOND)
 CLUSTER_COIN, CLUSTER_SEED = int(Purpose.CLUSTER_COIN), int(Purpose.CLUSTER_SEED)
 CUT_THRESHOLD = 3
-SEGMENT = 4 * SIZE
+SEGMENT = 4 * SIZE  # Words of a row that Wolff's flood visits together.
 HOPS = 2  # Sideways steps in a visit. Longer straight runs of bonds are rare.
 
 from_left = shuffle(range(SIZE - 1, 2 * SIZE - 1))
 from_right = shuffle(range(1, SIZE + 1))
 
 
-class Scratch(NamedTuple):
-    """A thread's working space. Between moves `flips`, `drawn` and `pending` are all zero."""
+class ClusterScratch(NamedTuple):
+    """One thread's working space for cluster moves.
+
+    `right`, `down` and `flips` are laid out like the spins. `drawn` and `pending` say of each segment
+    whether its bonds are known, and whether it awaits a visit. Between moves `flips`, `drawn` and
+    `pending` are all zero.
+    """
 
     listed: Words
     right: Words
@@ -61,13 +58,13 @@ class Scratch(NamedTuple):
         height = grid.height if any(point.update.cluster for point in batch.points) else 0
         right, down, flips = aligned_zeros(3, height * grid.pitch + 5 * SIZE)
         drawn, pending = np.zeros((2, height, -(-grid.columns // SEGMENT)), np.uint8)
-        parents = np.zeros(batch.layout.sites * batch.uses(Cluster.SWENDSEN_WANG), np.int64)
+        parents = np.zeros(batch.layout.sites if batch.uses(Cluster.SWENDSEN_WANG) else 0, np.int64)
         return cls(listed, right, down, flips, drawn, pending, parents)
 
 
 @compiled
 def draw_bonds(
-    spins: Words, grid: Grid, move: Move, scratch: Scratch, row: int, start: int, stop: int
+    spins: Words, grid: Grid, move: Move, scratch: ClusterScratch, row: int, start: int, stop: int
 ) -> None:
     """Keep or cut the bonds to the right of and below some words of a row."""
     work = scratch.listed
@@ -88,15 +85,16 @@ def draw_bonds(
 
 
 @inline
-def bounds(grid: Grid, segment: int) -> tuple[int, int]:
+def segment_columns(grid: Grid, segment: int) -> tuple[int, int]:
     return segment * SEGMENT, min(grid.columns, (segment + 1) * SEGMENT)
 
 
 @pasted
-def need_bonds(spins: Words, grid: Grid, move: Move, scratch: Scratch, row: int, segment: int) -> None:
+def need_bonds(spins: Words, grid: Grid, move: Move, scratch: ClusterScratch, row: int, segment: int) -> None:
+    """Draw the bonds of a segment, unless that has been done."""
     if not scratch.drawn[row, segment]:
         scratch.drawn[row, segment] = 1
-        start, stop = bounds(grid, segment)
+        start, stop = segment_columns(grid, segment)
         draw_bonds(spins, grid, move, scratch, row, start, stop)
 
 
@@ -112,10 +110,10 @@ def wake(grid: Grid, pending: NDArray[np.uint8], row: int, segment: int) -> None
 
 
 @inline
-def grow(grid: Grid, scratch: Scratch, row: int, segment: int) -> bool:
-    """Add to the clusters the sites of a segment that are bonded to them. Says whether there were any."""
+def grow(grid: Grid, scratch: ClusterScratch, row: int, segment: int) -> bool:
+    """Add to the clusters the sites of a segment that are bonded to them, and say if there were any."""
     flips, first = scratch.flips, offset(grid, row)
-    start, stop = bounds(grid, segment)
+    start, stop = segment_columns(grid, segment)
     before = first + (start if start else grid.columns) - 1
     entering = broadcast(flips[before] & scratch.right[before])
     added = broadcast(0)
@@ -142,6 +140,7 @@ def grow(grid: Grid, scratch: Scratch, row: int, segment: int) -> bool:
 
 @inline
 def apply_flips(spins: Words, grid: Grid, flips: Words, row: int, start: int, stop: int) -> None:
+    """Flip the marked spins in some words of a row, and clear the marks."""
     for index in range(offset(grid, row) + start, offset(grid, row) + stop, SIZE):
         store(spins, index, load(spins, index) ^ load(flips, index))
         store(flips, index, 0)
@@ -149,25 +148,27 @@ def apply_flips(spins: Words, grid: Grid, flips: Words, row: int, start: int, st
 
 
 @inline
-def scale(words: Vector, at: int, size: int) -> int:
+def random_below(words: Vector, at: int, size: int) -> int:
+    """Scale one random word to an integer below `size`."""
     return int(element(words, at)) * size >> 32
 
 
 @compiled
-def plant_seeds(spins: Words, grid: Grid, move: Move, scratch: Scratch) -> None:
+def plant_seeds(spins: Words, grid: Grid, move: Move, scratch: ClusterScratch) -> None:
+    """Mark the random sites from which each chain's Wolff clusters grow."""
     count = int(move.plan.seeds) * grid.width
     for first in range(0, count, SIZE):
         words = random_words(move, CLUSTER_SEED, ramp(first, 1), 0)
         for at in range(min(SIZE, count - first)):
-            row, lane = locate(grid, scale(words[0], at, grid.rows))
-            column = scale(words[1], at, grid.columns)
+            row, lane = locate(grid, random_below(words[0], at, grid.rows))
+            column = random_below(words[1], at, grid.columns)
             scratch.flips[offset(grid, row) + column] |= 1 << (lane + ((first + at) & (grid.width - 1)))
             need_bonds(spins, grid, move, scratch, row, column // SEGMENT)
             wake(grid, scratch.pending, row, column // SEGMENT)
 
 
 @compiled
-def wolff(spins: Words, grid: Grid, move: Move, scratch: Scratch) -> None:
+def wolff(spins: Words, grid: Grid, move: Move, scratch: ClusterScratch) -> None:
     """Flood down and up in turn until nothing grows.
 
     Only segments beside recent growth are visited, and their bonds are drawn on the first visit. A
@@ -192,13 +193,13 @@ def wolff(spins: Words, grid: Grid, move: Move, scratch: Scratch) -> None:
         for segment in range(segments):
             if scratch.drawn[row, segment]:
                 scratch.drawn[row, segment] = 0
-                start, stop = bounds(grid, segment)
+                start, stop = segment_columns(grid, segment)
                 apply_flips(spins, grid, scratch.flips, row, start, stop)
 
 
 @inline
 def find(parents: NDArray[np.int64], site: int) -> int:
-    """The first site of a cluster, shortening the path to it."""
+    """Find the first site of a cluster, shortening the path to it."""
     parent = parents[np.uint64(site)]
     while parents[np.uint64(parent)] != parent:
         grandparent = parents[np.uint64(site)] = parents[np.uint64(parent)]
@@ -213,7 +214,7 @@ def join(parents: NDArray[np.int64], site: int, other: int) -> None:
 
 
 @compiled
-def label(grid: Grid, scratch: Scratch, slot: int) -> None:
+def label(grid: Grid, scratch: ClusterScratch, slot: int) -> None:
     """Link every site of one chain, through ever earlier sites, to the first site of its cluster."""
     parents, columns = scratch.parents, grid.columns
     for y in range(grid.rows):
@@ -236,7 +237,8 @@ def label(grid: Grid, scratch: Scratch, slot: int) -> None:
 
 
 @compiled
-def swendsen_wang(spins: Words, grid: Grid, move: Move, scratch: Scratch, slots: int) -> None:
+def swendsen_wang(spins: Words, grid: Grid, move: Move, scratch: ClusterScratch, slots: int) -> None:
+    """Flip each cluster by the coin of its first site, in the first `slots` chains."""
     flips, parents = scratch.flips, scratch.parents
     for row in range(grid.height):
         draw_bonds(spins, grid, move, scratch, row, 0, grid.columns)

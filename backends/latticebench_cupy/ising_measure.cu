@@ -1,4 +1,4 @@
-// Counting and exporting spins without unpacking them.
+// Counting and exporting Ising spins without unpacking them.
 
 // Arrays indexed [point, chain, record]. The counts start at zero.
 struct Records {
@@ -21,6 +21,7 @@ INLINE u32 count_lanes(u32 word, u32 lane) {
     return __popc(word);
 }
 
+// Adds each chain's unlike bonds and up spins to the records.
 INLINE void count(const Job& job, const Group& group, const Records& records, u64 record) {
     const u32 lane = threadIdx.x % 32, words = job.height * job.columns;
     u32 unlike = 0, up = 0;

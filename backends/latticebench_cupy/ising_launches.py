@@ -1,19 +1,14 @@
-"""How a batch is divided among blocks and threads. No choice here changes a bit of the result."""
+"""How an Ising batch is divided among blocks and threads. No choice here changes the result."""
 
 from dataclasses import dataclass
 from typing import Self
 
 from latticebench.ising.contract import Batch
-from latticebench_cupy.source import MAX_THREADS, WARP
+from latticebench_cupy.source import MAX_THREADS, SHARED_BLOCK_THREADS, WARP, ceiling
 
 THREADS_A_MULTIPROCESSOR = 4096  # Several times what one holds, so that the last wave is a small share.
-SHARED_BLOCK_THREADS = 256
 LONGEST_MARCH = 16
 WORDS_IN_A_LAUNCH_TIME = 2**14  # What one block sweeps in about the time that a launch costs.
-
-
-def ceiling(amount: int, unit: int) -> int:
-    return -(-amount // unit)
 
 
 @dataclass(frozen=True)
@@ -21,7 +16,9 @@ class Launches:
     resident: bool
     """Whether one block keeps each group for a whole call. If not, each stage is a launch."""
     threads: int
+    """Threads to a block."""
     march: int
+    """Rows that one thread goes down in a Metropolis phase."""
     sweep_blocks: int
     """Blocks to a group in a Metropolis phase."""
     blocks: int
@@ -29,17 +26,17 @@ class Launches:
 
     @classmethod
     def choose(cls, batch: Batch, multiprocessors: int) -> Self:
-        layout, groups = batch.layout, len(batch.points) * batch.layout.groups
-        pairs, wanted = (
-            ceiling(layout.columns, 2),
-            ceiling(multiprocessors * THREADS_A_MULTIPROCESSOR, groups),
-        )
+        """Keep groups resident if they are many or small, and otherwise spread each over many blocks."""
+        layout = batch.layout
+        groups = len(batch.points) * layout.groups
+        pairs = ceiling(layout.columns, 2)  # A thread takes a pair of columns.
+        wanted = ceiling(multiprocessors * THREADS_A_MULTIPROCESSOR, groups)  # Threads to a group.
         cost = max(point.update.cost for point in batch.points)
         if groups >= 4 * multiprocessors or layout.words * cost <= WORDS_IN_A_LAUNCH_TIME:
             bands = max(1, min(layout.height, min(wanted, MAX_THREADS) // pairs))
             march = ceiling(layout.height, bands)
             threads = min(ceiling(pairs * ceiling(layout.height, march), WARP) * WARP, MAX_THREADS)
-            return cls(True, threads, march, 1, 1)
+            return cls(resident=True, threads=threads, march=march, sweep_blocks=1, blocks=1)
         march = max(1, min(LONGEST_MARCH, pairs * layout.height // wanted))
         sweep_blocks = ceiling(pairs * ceiling(layout.height, march), SHARED_BLOCK_THREADS)
         blocks = ceiling(min(layout.words, wanted), SHARED_BLOCK_THREADS)

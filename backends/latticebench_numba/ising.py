@@ -8,36 +8,37 @@ from numpy.typing import NDArray
 from latticebench.ising.contract import Batch, Cluster, Records, Sampler
 from latticebench.ising.layout import LANES
 from latticebench.ising.plans import Plans, phase_table
-from latticebench_numba import clusters, decisions, measure, metropolis
+from latticebench_numba import ising_clusters, ising_measure, ising_metropolis, ising_thresholds
+from latticebench_numba.ising_lattice import Grid
 from latticebench_numba.jit import kernel, pasted
-from latticebench_numba.lattice import Grid, Words, aligned_zeros
 from latticebench_numba.philox import Move
-from latticebench_numba.simd import SIZE
-from latticebench_numba.team import Team, fetch_add, meet, run_all_or_none
+from latticebench_numba.simd import SIZE, Words, aligned_zeros
+from latticebench_numba.threads import Team, fetch_add, meet, run_all_or_none
 
 WOLFF, SWENDSEN_WANG = int(Cluster.WOLFF), int(Cluster.SWENDSEN_WANG)
 WORDS_WORTH_A_THREAD = 2**17
 WORDS_WORTH_A_TEAMMATE = 2**12
+TEAM_EFFICIENCY = 0.85  # What barriers leave of the speed of threads that share a lattice.
 
 
-class Workspace(NamedTuple):
+class IsingScratch(NamedTuple):
     """What one thread writes and no other reads."""
 
     listed: Words
     tallies: Words
     counts: NDArray[np.int64]
     line: Words
-    clusters: clusters.Scratch
+    clusters: ising_clusters.ClusterScratch
 
     @classmethod
     def of(cls, batch: Batch, grid: Grid) -> Self:
-        listed = aligned_zeros(decisions.ROWS, metropolis.list_capacity(grid))
+        listed = aligned_zeros(ising_thresholds.ROWS, ising_metropolis.list_capacity(grid))
         return cls(
             listed,
-            aligned_zeros(2, measure.TALLY_WORDS),
+            aligned_zeros(2, ising_measure.TALLY_WORDS),
             np.zeros((2, 2 * LANES), np.int64),
             aligned_zeros(8 * grid.pitch),
-            clusters.Scratch.of(batch, grid, listed),
+            ising_clusters.ClusterScratch.of(batch, grid, listed),
         )
 
 
@@ -49,7 +50,7 @@ def run_group(
     plan: Any,
     group: int,
     records: Records,
-    space: Workspace,
+    space: IsingScratch,
     team: Team,
 ) -> None:
     """Advance and record one group. Here `records` is indexed [slot, record]."""
@@ -58,20 +59,22 @@ def run_group(
     for record in range(count):
         for _ in range(plan.thin):
             for _ in range(plan.sweeps):
-                metropolis.sweep(
+                ising_metropolis.sweep(
                     spins, grid, phases, Move(plan.key0, plan.key1, group, number, plan), space.listed, team
                 )
                 number += 1
             if plan.cluster == WOLFF:
-                clusters.wolff(spins, grid, Move(plan.key0, plan.key1, group, number, plan), space.clusters)
+                ising_clusters.wolff(
+                    spins, grid, Move(plan.key0, plan.key1, group, number, plan), space.clusters
+                )
                 number += 1
             elif plan.cluster == SWENDSEN_WANG:
-                clusters.swendsen_wang(
+                ising_clusters.swendsen_wang(
                     spins, grid, Move(plan.key0, plan.key1, group, number, plan), space.clusters, slots
                 )
                 number += 1
         meet(team)
-        measure.count(spins, grid, space.tallies, space.counts, team)
+        ising_measure.count(spins, grid, space.tallies, space.counts, team)
         for slot in range(slots):
             if team.size == 1:
                 records.unlike[slot, record] = space.counts[0, slot]
@@ -80,12 +83,12 @@ def run_group(
                 fetch_add(records.unlike[slot], record, space.counts[0, slot])
                 fetch_add(records.up[slot], record, space.counts[1, slot])
         if records.configurations.size:
-            measure.export(spins, grid, space.line, records.configurations, record, team)
+            ising_measure.export(spins, grid, space.line, records.configurations, record, team)
         meet(team)
 
 
 @kernel
-def work(
+def advance(
     spins: Words,
     grid: Grid,
     phases: NDArray[np.int32],
@@ -93,7 +96,7 @@ def work(
     order: NDArray[np.int64],
     taken: NDArray[np.int64],
     records: Records,
-    space: Workspace,
+    space: IsingScratch,
     team: Team,
 ) -> None:
     """Run groups, point by point in `order`, until the counter `taken` says that none is left."""
@@ -116,7 +119,7 @@ class NumbaChains:
         self.batch, self.threads = batch, threads
         self.grid = grid = Grid.of(batch.layout)
         self.phases, self.plans = phase_table(batch.layout), Plans(batch)
-        self.spaces: list[Workspace] = []
+        self.spaces: list[IsingScratch] = []
         self.spins = aligned_zeros(*start.shape[:2], grid.height * grid.pitch)
         rows = self.spins.reshape(*start.shape[:3], grid.pitch)
         rows[..., SIZE : SIZE + grid.columns] = start
@@ -130,14 +133,14 @@ class NumbaChains:
         costs = count * (1.0 + thin * [point.update.cost for point in self.batch.points])
         order = np.argsort(-costs, kind="stable")
         threads, together = self._divide(costs)
-        self.spaces += [Workspace.of(self.batch, self.grid) for _ in range(len(self.spaces), threads)]
+        self.spaces += [IsingScratch.of(self.batch, self.grid) for _ in range(len(self.spaces), threads)]
         shared = np.zeros(1, np.int64)
 
         def run(rank: int, order: NDArray[np.int64] = order) -> None:
             # Teammates each go through every group, so each has a queue of its own.
             taken = np.zeros(1, np.int64) if together or not len(order) else shared
             team = Team(rank, threads, shared) if together else Team(0, 1, shared)
-            work(self.spins, self.grid, self.phases, plans, order, taken, records, self.spaces[rank], team)
+            advance(self.spins, self.grid, self.phases, plans, order, taken, records, self.spaces[rank], team)
 
         if threads > 1:
             run(0, order[:0])  # An empty queue, so that any compiling happens where Ctrl-C can stop it.
@@ -145,14 +148,16 @@ class NumbaChains:
         return records
 
     def _divide(self, costs: NDArray[np.float64]) -> tuple[int, bool]:
-        """How many threads to use, and whether they share the rows of each group."""
+        """Choose how many threads to use, and whether they share the rows of each group."""
         layout = self.batch.layout
         groups = len(costs) * layout.groups
         worthwhile = int(costs.sum()) * layout.groups * layout.words // WORDS_WORTH_A_THREAD
         threads = max(1, min(self.threads, worthwhile))
         teammates = min(threads, layout.height, layout.words // WORDS_WORTH_A_TEAMMATE)
-        apart = groups / -(-groups // threads)
-        if 0.85 * teammates > apart and not any(point.update.cluster for point in self.batch.points):
+        speedup_apart = groups / -(-groups // threads)
+        if TEAM_EFFICIENCY * teammates > speedup_apart and not any(
+            point.update.cluster for point in self.batch.points
+        ):
             return teammates, True
         return min(threads, groups), False
 
@@ -164,11 +169,15 @@ class NumbaSampler(Sampler):
         return NumbaChains(batch, start, threads)
 
     def memory(self, batch: Batch, threads: int) -> int:
-        grid, groups = Grid.of(batch.layout), len(batch.points) * batch.layout.groups
-        group = 4 * grid.height * grid.pitch
-        scratch = 3 * group * any(point.update.cluster for point in batch.points)
-        scratch += 8 * batch.layout.sites * batch.uses(Cluster.SWENDSEN_WANG)
-        return groups * group + min(threads, groups) * scratch
+        grid = Grid.of(batch.layout)
+        groups = len(batch.points) * batch.layout.groups
+        group_bytes = 4 * grid.height * grid.pitch
+        scratch_bytes = 0
+        if any(point.update.cluster for point in batch.points):
+            scratch_bytes += 3 * group_bytes
+        if batch.uses(Cluster.SWENDSEN_WANG):
+            scratch_bytes += 8 * batch.layout.sites
+        return groups * group_bytes + min(threads, groups) * scratch_bytes
 
 
 SAMPLER = NumbaSampler()

@@ -1,4 +1,4 @@
-"""Metropolis sweeps on packed words.
+"""Ising Metropolis sweeps on packed words.
 
 A phase has three stages: list the words row by row, decide their flips, and apply them. Deciding
 is most of the work, and on a list it fills whole vectors however narrow the lattice is.
@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.sampling.stream import Purpose
-from latticebench_numba.decisions import INDEX, OPEN, SEVERAL, SOME, UNDER, decide
+from latticebench_numba.ising_lattice import Grid, above, below, fetch, offset, used_lanes, wrap
+from latticebench_numba.ising_thresholds import INDEX, OPEN, SEVERAL, SOME, UNDER, decide
 from latticebench_numba.jit import compiled, inline
-from latticebench_numba.lattice import Grid, Words, above, below, fetch, offset, used_lanes, wrap
 from latticebench_numba.philox import Move
-from latticebench_numba.simd import SIZE, leading, load, ramp, shuffle, store
-from latticebench_numba.team import Team, arrive, share, wait
+from latticebench_numba.simd import SIZE, Words, leading, load, ramp, shuffle, store
+from latticebench_numba.threads import Team, arrive, share, wait
 
 SWEEP = int(Purpose.SWEEP)
 LISTED_WORDS = 512
@@ -23,12 +23,13 @@ spread_second = shuffle((SIZE + i) // 2 if i % 2 == 0 else SIZE for i in range(S
 
 
 def list_capacity(grid: Grid) -> int:
+    """Count the words that a list needs room for. It ends with a whole row, past `LISTED_WORDS`."""
     return LISTED_WORDS + grid.pitch
 
 
 @inline
 def span(phase: NDArray[np.int32], row: int) -> tuple[int, int]:
-    """The first column of a phase in this row, and how many words it has there."""
+    """Return the first column of a phase in this row, and how many words it has there."""
     left, right, colour = phase[2], phase[3], phase[4]
     first = left + ((row + left + colour) & 1)
     return first, (right - first + 1) >> 1
@@ -53,6 +54,7 @@ def list_row(
 
 @inline
 def flip_row(spins: Words, grid: Grid, row: int, first: int, count: int, work: Words, at: int) -> None:
+    """Apply a row's listed flips, which belong to every other word."""
     for done in range(0, count, SIZE):
         flips = load(work[UNDER], at + done) & leading(count - done)
         index = offset(grid, row) + first + 2 * done
@@ -65,6 +67,7 @@ def flip_row(spins: Words, grid: Grid, row: int, first: int, count: int, work: W
 def update_rows(
     spins: Words, grid: Grid, phase: NDArray[np.int32], move: Move, work: Words, top: int, bottom: int
 ) -> None:
+    """Do one phase of a sweep, in the rows from `top` to `bottom`."""
     top, bottom = max(phase[0], top), min(phase[1], bottom)
     while top < bottom:
         end = top
@@ -85,6 +88,7 @@ def update_rows(
 
 @inline
 def sweep(spins: Words, grid: Grid, phases: NDArray[np.int32], move: Move, work: Words, team: Team) -> None:
+    """Offer every spin in this thread's rows one flip, phase by phase."""
     top, bottom = share(team, grid.height)
     # Teammates wait only for the rows at each other's edges, so those go first.
     inner_top = top + 1

@@ -14,7 +14,7 @@ from latticebench.ising.layout import Layout
 from latticebench.ising.plans import Plans, phase_table
 from latticebench.sampling import bits
 from latticebench_cupy.device import ADVICE, device_memory, kernel
-from latticebench_cupy.launches import Launches
+from latticebench_cupy.ising_launches import Launches
 from latticebench_cupy.source import JOB
 
 Table = NDArray[np.void]
@@ -23,13 +23,15 @@ CLUSTER_STAGES = 4
 
 
 def label_type(layout: Layout) -> np.dtype[Any]:
-    """Wide enough for every site's number, and for one more value."""
+    """Choose a type that is wide enough for every site's number, and for one more value."""
     return np.dtype(np.uint32 if layout.sites < 2**32 else np.uint64)
 
 
 def label_count(batch: Batch) -> int:
-    clusters = any(point.update.cluster for point in batch.points)
-    return clusters * len(batch.points) * batch.layout.chains * batch.layout.sites
+    """Count the cluster labels that a batch needs: one for each spin, if any point has cluster moves."""
+    if not any(point.update.cluster for point in batch.points):
+        return 0
+    return len(batch.points) * batch.layout.chains * batch.layout.sites
 
 
 def spin_bytes(batch: Batch) -> int:
@@ -49,7 +51,8 @@ class CupyChains:
         self, done: NDArray[np.int64], thin: NDArray[np.int64], count: int, configurations: bool
     ) -> Records:
         layout, launches = self.batch.layout, self.launches
-        shape, size = (len(thin), layout.chains, count), configurations * bits.packed_size(layout.sites)
+        shape = len(thin), layout.chains, count
+        size = bits.packed_size(layout.sites) if configurations else 0
         table = self.plans.at(done, thin)
         with device_memory():
             plans = cupy.asarray(table.view(np.uint64).reshape(len(table), -1))
@@ -70,7 +73,7 @@ class CupyChains:
         return Records(*(array.get() for array in out))
 
     def _step(self, stepping: Table, job: Table, sweep_job: Table, plans: Any, *when: np.uint64) -> None:
-        """One step of the points in `stepping`, a launch for each stage."""
+        """Make one step of the points in `stepping`, with a launch for each stage."""
         for sweep in map(np.uint32, range(stepping["sweeps"].max())):
             for phase in map(np.uint32, range(self.phases.shape[0])):
                 self._launch("sweep_phase", sweep_job, plans, self.phases, *when, sweep, phase)
@@ -79,7 +82,7 @@ class CupyChains:
                 self._launch("cluster_stage", job, plans, self.labels, *when, stage)
 
     def _job(self, records: int, size: int, blocks: int) -> Table:
-        """A `JOB`, as the array of one element that CuPy passes by value."""
+        """Fill in a `JOB`, as the array of one element that CuPy passes by value."""
         given = {"records": records, "bytes": size, "phases": self.phases.shape[0], "blocks": blocks}
         given["march"] = self.launches.march
         fields = (
@@ -101,6 +104,7 @@ class CupySampler(Sampler):
         return CupyChains(batch, start)
 
     def memory(self, batch: Batch, threads: int) -> int:
+        """Refuse a batch that the device cannot hold, and return what it needs of the host's memory."""
         needed = spin_bytes(batch) + label_count(batch) * label_type(batch.layout).itemsize
         needed += max(BYTES_PER_CALL, bytes_per_record(batch, True))
         free = cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()

@@ -26,7 +26,8 @@ INLINE void compare(const Block random, const Plane* planes, Threshold threshold
     }
 }
 
-// `highest` is the plan's first twelve planes, which a caller may keep in registers.
+// Those of `lanes` whose uniform is under its threshold. `highest` is the plan's first twelve planes,
+// which a caller may keep in registers.
 template <class Threshold>
 INLINE u32 under_threshold(const Move& move, u32 purpose, u32 index, u32 lanes, Threshold threshold,
                            const Plane* highest) {

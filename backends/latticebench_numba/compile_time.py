@@ -6,9 +6,11 @@ from typing import Any
 
 @cache
 def listener() -> Any:
+    """Start the timer on the first call, and return it."""
     from numba.core import event
 
-    event.register("numba:compiler_lock", timer := event.TimingListener())
+    timer = event.TimingListener()
+    event.register("numba:compiler_lock", timer)
     return timer
 
 

@@ -1,11 +1,4 @@
-// One group of packed chains in device memory, and the neighbours of its words.
-
-typedef unsigned char u8;
-typedef unsigned int u32;
-typedef unsigned long long u64;
-
-#define INLINE __device__ __forceinline__
-#define KERNEL extern "C" __global__ __launch_bounds__(MAX_THREADS, 1) void
+// One group of packed Ising chains in device memory, and the neighbours of its words.
 
 // The dtype JOB of source.py: a Layout, the size of the records, and how the work is divided.
 struct Job {

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from latticebench.ising.contract import Batch, Cluster, Point, Sampler
 from latticebench.ising.layout import LANES, Layout
 from latticebench.ising.plain import ArrayChains, Spins
-from latticebench_numpy.clusters import swendsen_wang, wolff
-from latticebench_numpy.metropolis import sweep
+from latticebench_numpy.ising_clusters import swendsen_wang, wolff
+from latticebench_numpy.ising_metropolis import sweep
 from latticebench_numpy.philox import Draws
 
 
 def advance(layout: Layout, spins: Spins, point: Point, steps: range) -> Spins:
+    """Make these steps. A step is some Metropolis sweeps, and then perhaps a cluster move."""
     model, update = point.model, point.update
     for move in range(steps.start * update.moves, steps.stop * update.moves):
         draws = Draws(point.key, move, layout)
@@ -35,9 +36,9 @@ class NumpySampler(Sampler):
 
     def memory(self, batch: Batch, threads: int) -> int:
         clusters = any(point.update.cluster for point in batch.points)
-        return (
-            (len(batch.points) + (96 if clusters else 20)) * LANES * batch.layout.groups * batch.layout.words
-        )
+        sites = LANES * batch.layout.groups * batch.layout.words
+        working_bytes_a_site = 96 if clusters else 20
+        return (len(batch.points) + working_bytes_a_site) * sites
 
 
 SAMPLER = NumpySampler()

@@ -1,4 +1,4 @@
-"""Cluster updates.
+"""The cluster moves of the Ising model.
 
 Swendsen and Wang, Phys. Rev. Lett. 58, 86 (1987); Wolff, Phys. Rev. Lett. 62, 361 (1989).
 """
