@@ -10,16 +10,18 @@ from latticebench.errors import printable
 
 
 class Progress:
-    """One stage at a time. Without a display it does nothing."""
+    """A progress bar that shows one stage at a time. Without a display it does nothing."""
 
     def __init__(self, display: rich.progress.Progress | None = None, prefix: str = "") -> None:
-        self._display, self._prefix = display, prefix
+        self._display = display
+        self._prefix = prefix
 
     def within(self, prefix: str) -> "Progress":
-        """The same bar, with this before each description."""
+        """Return the same bar, with this prefix before each description."""
         return Progress(self._display, self._prefix + prefix)
 
     def begin(self, description: str, total: float | None = None) -> None:
+        """Start a new stage, with so much to do if that is known."""
         if self._display is not None:
             for bar in self._display.task_ids:
                 self._display.remove_task(bar)
@@ -33,6 +35,7 @@ class Progress:
 
 @contextmanager
 def showing_progress(wanted: bool) -> Iterator[Progress]:
+    """Give a bar that is drawn if it is wanted and stderr is a terminal or a notebook."""
     console = Console(stderr=True) if wanted else None
     if console is None or not (console.is_terminal or console.is_jupyter):
         yield Progress()

@@ -1,5 +1,6 @@
 import errno
 import itertools
+import math
 import os
 import shutil
 import signal
@@ -8,13 +9,21 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import h5py
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import latticebench
 from latticebench import InputError
-from latticebench.execution import joining, resources, scans
+from latticebench.checks import Check, Status
+from latticebench.execution import parts, resources, scans
+from latticebench.execution.job import Job
+from latticebench.experiment import Needs, Outcome
+from latticebench.plugins.registry import registry
+from latticebench.statistics.metric import Metric
 from tests.suites.tools import (
     TOY,
     diary_lines,
@@ -27,7 +36,7 @@ from tests.suites.tools import (
 )
 
 SCAN = {"size": [4, 7], "temperature": [2.0, 2.6, 3.2], "samples": 300, "backend": "numba", "threads": 1}
-CHANGES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir", "fsync"}
+CHANGES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir"}
 
 
 def disturbed_at(step, disturb, run):
@@ -36,7 +45,7 @@ def disturbed_at(step, disturb, run):
     Returns whether it got that far.
     """
     if not (child := os.fork()):
-        steps, fsync = itertools.count(), os.fsync
+        steps = itertools.count()
 
         def watch(event, arguments):
             writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
@@ -44,7 +53,6 @@ def disturbed_at(step, disturb, run):
                 disturb()
 
         try:
-            os.fsync = lambda file: (sys.audit("fsync"), fsync(file))
             sys.addaudithook(watch)
             run()
         finally:
@@ -62,8 +70,7 @@ def fill_disk():
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize(("disturb", "stride"), [(kill, 1), (fill_disk, 3)])
-def test_a_scan_survives_a_blow_at_any_step(toy, tmp_path, monkeypatch, disturb, stride):
-    monkeypatch.setattr(joining, "PIECE", 6000)
+def test_a_scan_survives_a_blow_at_any_step(toy, tmp_path, disturb, stride):
     diary, out = tmp_path / "diary", tmp_path / "out"
 
     def run():
@@ -87,11 +94,11 @@ def test_an_interrupted_scan_resumes_to_the_same_result(task, tmp_path, monkeypa
     monkeypatch.setattr(scans, "FIRST_WORK", 1)
     run_part, ran = scans.run_part, []
 
-    def counted(job, points, context, numbers):
+    def counted(culprit, points, context, numbers):
         ran.append(numbers)
         if len(ran) == 5:
             raise KeyboardInterrupt
-        return run_part(job, points, context, numbers)
+        return run_part(culprit, points, context, numbers)
 
     monkeypatch.setattr(scans, "run_part", counted)
     with pytest.raises(KeyboardInterrupt):
@@ -110,15 +117,59 @@ def test_a_short_scan_is_not_cut(tmp_path, monkeypatch):
     assert latticebench.run("sample", out=tmp_path, **SCAN).status == "pass"
 
 
-def test_joining_takes_no_more_disk_than_one_piece(toy, tmp_path, monkeypatch):
-    monkeypatch.setattr(joining, "PIECE", 2**16)
-    monkeypatch.setattr(latticebench.Result, "figures", lambda _: {})
-    monkeypatch.setattr(scans, "FIRST_WORK", 1)
-    used = []
-    monkeypatch.setattr(os, "fsync", lambda _: used.append(resources.disk_used(tmp_path)))
-    options = {"size": [4, 128], "temperature": 9, "samples": 1000, "thin": 1, "burn_in": 5}
-    latticebench.run("sample", out=tmp_path, backend="numba", **options)
-    assert 2_000_000 < max(used) < 1.1 * (tmp_path / "ensemble.h5").stat().st_size
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_kill_in_the_middle_of_joining_loses_no_part(toy, tmp_path):
+    diary, out = tmp_path / "diary", tmp_path / "out"
+    options = {"diary": str(diary), "backend": "numpy"}
+    if not (child := os.fork()):
+        try:
+            copy = h5py.Group.copy
+            h5py.Group.copy = lambda *given, name: kill() if name == "1" else copy(*given, name=name)
+            latticebench.run("toy", out=out, **options)
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+    resumed = findings(latticebench.run("toy", out=out, **options).folder)
+    assert len(diary_lines(diary)) == 3
+    assert resumed == findings(latticebench.run("toy", out=tmp_path / "calm", **options).folder)
+
+
+def test_a_scan_that_fits_the_disk_only_once_runs_in_one_piece(toy, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(registry().tasks["toy"].experiment, "needs", lambda *_: Needs(disk=1000))
+    monkeypatch.setattr(resources, "disk_free", lambda _: 1500)
+    monkeypatch.setattr(scans, "draft_part", None)
+    assert latticebench.run("toy", out=tmp_path / "one").status == "pass"
+    assert "cannot be resumed" in caplog.text
+    for options in {"workers": 2}, {"shard": "1/2"}:
+        with pytest.raises(InputError, match=r"2\.0 kB of disk space"):
+            latticebench.run("toy", out=tmp_path / "shared", **options)
+
+
+def test_a_saved_part_keeps_every_number_and_type(tmp_path):
+    table = pd.DataFrame(
+        {
+            "real": [0.1 + 0.2, math.nan, -math.inf],
+            "whole": np.array([1, 2, 3], np.int16),
+            "flag": [True, False, True],
+            "text": ["NaN", "\x00", "\udcff"],
+        }
+    )
+    checks = [Check("\udcff", Status.FAIL, "why", 5e-324)]
+    outcome = Outcome({"rows": table}, checks, {"gap": Metric(math.inf, 1 / 3)}, notes=["\udcff"])
+    parts.write_part(parts.Part(range(2, 5), outcome, 1.5), tmp_path)
+    numbers, read, seconds = parts.read_part(tmp_path)
+    pd.testing.assert_frame_equal(read.tables["rows"], table, check_exact=True)
+    assert (numbers, seconds, read.checks) == (range(2, 5), 1.5, checks)
+    assert (read.metrics, read.notes) == (outcome.metrics, outcome.notes)
+
+
+def test_a_run_loads_its_data_once(toy, tmp_path, monkeypatch):
+    loads = []
+    monkeypatch.setattr(registry().tasks["toy"].experiment, "load", lambda *_: loads.append(1))
+    assert latticebench.run("toy", out=tmp_path, shard="1/1").status == "pass"
+    assert len(loads) == 1
+    Job("toy", {}, "numpy", 0, 1).spec().run_part(1, range(1), None)
+    assert len(loads) == 1
 
 
 def test_a_damaged_part_is_run_again(toy, tmp_path):

@@ -1,114 +1,130 @@
-"""One request has one result, and a changed plugin makes another request."""
+"""One request has one result, and changed code makes another request."""
 
 import functools
+import importlib
+import json
+import os
+import shutil
 import subprocess
 import sys
-from types import SimpleNamespace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import latticebench
+import latticebench_cupy
+import latticebench_numpy
 from latticebench import InputError, PlainSampler
-from latticebench.execution import revisions
+from latticebench.execution import sources
 from latticebench.execution.job import Job
 from latticebench.plugins.registry import registry
 from latticebench.suites.plan import choose_backends
 
-NOTEBOOK = """
-import functools
-import numpy as np
+SMALL = {"size": 4, "temperature": 2, "samples": 64, "thin": 1, "burn_in": 1}
+INSTALLED = """
+import latticebench
+from latticebench_numpy import latticebench_backends as reference
 
-SCALE, TABLE = 1.0, np.array([1.0, 2.0])
-
-class Rule:
-    floor = 3.0
-
-    def __init__(self):
-        self.weight = 4.0
-
-    @staticmethod
-    def shift():
-        return 5.0
-
-@functools.cache
-def helper():
-    return 6.0
-
-def make(rule):
-    def advance(spins, model, algorithm, steps, seed, damping=7.0):
-        if algorithm in {"metropolis", "wolff", "other"}:
-            return [np.tanh(SCALE * TABLE[0] * helper() * rule.weight + 8.0) for _ in spins]
-    return advance
-
-advance = make(Rule())
+@latticebench.hookimpl
+def latticebench_backends():
+    return [latticebench.Backend("theirs", reference()[0].kernels)]
+"""
+REQUESTS = """
+import importlib
+import json
+from latticebench.execution.job import Job
+print(json.dumps({name: Job("sample", {}, name, 0, 1).request for name in ("numpy", "theirs")}))
 """
 
 
-def request_of(kernel):
-    backend = latticebench.Backend("draft", {"ising-sample": kernel})
-    return Job("sample", {"size": 4, "temperature": 2}, backend, 0, 1).request
+def copy_of(package, folder):
+    source = Path(package.__file__).parent
+    return shutil.copytree(source, folder / source.name, ignore=shutil.ignore_patterns("__pycache__"))
 
 
-def notebook_sampler(source):
-    exec(source, cells := {"__name__": "__main__"})
-    return PlainSampler(cells["advance"])
+def test_an_edit_to_a_built_in_kernel_is_not_answered_from_the_old_folder(cli, tmp_path):
+    command = ["run", "sample", "--backend", "numpy", "--size", 4, "--temperature", 2.5, "--samples", 300]
+    assert cli(*command).returncode == 0
+    kernel = copy_of(latticebench_numpy, tmp_path / "elsewhere") / "sampler.py"
+    assert "Reusing the finished run" in cli(*command, PYTHONPATH=tmp_path / "elsewhere").stderr
+    kernel.write_text(kernel.read_text() + "\nraise RuntimeError('a new fault')\n")
+    done = cli(*command, PYTHONPATH=tmp_path / "elsewhere")
+    assert (done.returncode, "a new fault" in done.stderr) == (3, True)
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [*((f"{n}.0", f"{n}.5") for n in range(2, 9)), ("= 1.0", "= 0.9"), ("tanh", "sinh"), (" + ", " - ")],
-)
-def test_an_edit_in_a_notebook_changes_the_request(old, new):
-    before = request_of(notebook_sampler(NOTEBOOK))
-    assert request_of(notebook_sampler("\n" + NOTEBOOK)) == before
-    assert request_of(notebook_sampler(NOTEBOOK.replace(old, new))) != before
+def test_cuda_sources_count_and_caches_do_not(tmp_path):
+    package = copy_of(latticebench_cupy, tmp_path)
+
+    def digest():
+        return sources.digest_of(sources.sources_under(str(package), package.name))
+
+    before = digest()
+    (package / "__pycache__").mkdir()
+    (package / "__pycache__" / "compiled.so").touch()
+    (package / ".#sampler.py").symlink_to("an editor's lock")
+    assert digest() == before
+    (package / "sampler.cu").write_text("// Edited.")
+    assert digest() != before
 
 
-def test_a_scripts_backend_is_the_same_in_every_process():
-    """Shards and resuming need that."""
-    report = "from latticebench import revisions; print(revisions.in_memory({'kernel': advance}))"
-    command = [sys.executable, "-c", NOTEBOOK + report]
-    assert len({subprocess.check_output(command, env={"PYTHONHASHSEED": seed}) for seed in "12"}) == 1
+def test_an_edit_to_an_installed_plugin_changes_only_the_requests_that_use_it(tmp_path):
+    (package := tmp_path / "their_plugin").mkdir()
+    (package / "__init__.py").write_text(INSTALLED)
+    (installed := tmp_path / "their_plugin-1.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: their-plugin\nVersion: 1\n")
+    (installed / "entry_points.txt").write_text("[latticebench]\ntheirs = their_plugin\n")
+
+    def requests(helper):
+        (package / "helper.py").write_text(helper)
+        environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+        return json.loads(subprocess.check_output([sys.executable, "-c", REQUESTS], env=environment))
+
+    before, after = requests("one"), requests("other")
+    assert before["numpy"] == after["numpy"] == Job("sample", {}, "numpy", 0, 1).request
+    assert before["theirs"] != after["theirs"]
+
+
+def test_an_edit_to_a_model_plugin_changes_every_request(toy, tmp_path, monkeypatch):
+    model = latticebench.Model("theirs", "For tests.", "their_model:Definition")
+    registry().models[model.name] = model
+    registry().loaded.append(model)
+    monkeypatch.syspath_prepend(tmp_path)
+    requests = []
+    for text in "one", "one", "other":
+        (tmp_path / "their_model.py").write_text(text)
+        importlib.invalidate_caches()
+        requests.append(Job("toy", {}, "numpy", 0, 1).request)
+    assert requests[0] == requests[1] != requests[2]
 
 
 def constant(sign, spins, *_):
     return np.full_like(spins, sign)
 
 
-def test_a_changed_backend_does_not_get_the_old_ones_result(tmp_path, monkeypatch):
+def test_a_backend_made_in_memory_never_gets_an_earlier_result(tmp_path, monkeypatch):
     monkeypatch.setattr(latticebench.Result, "figures", lambda _: {})
-
-    def run(sign):
-        backend = latticebench.Backend(
-            "draft", {"ising-sample": PlainSampler(functools.partial(constant, sign))}
-        )
-        options = {"size": 4, "temperature": 2, "samples": 64, "thin": 1, "burn_in": 1}
-        return latticebench.run("sample", backend=backend, out=tmp_path, **options)
-
-    assert run(1).timing == run(1).timing
-    with pytest.raises(InputError, match="holds a different run"):
-        run(-1)
-
-
-def test_an_edit_to_an_installed_plugin_changes_the_request(tmp_path, monkeypatch):
-    (package := tmp_path / "editable_plugin").mkdir()
-    (package / "__init__.py").touch()
-    monkeypatch.syspath_prepend(tmp_path)
-    requests = []
-    for text in "one", "one", "other":
-        (package / "helper.py").write_text(text)
-        requests.append(request_of("editable_plugin.sampler:SAMPLER"))
-    assert requests[0] == requests[1] != requests[2]
+    advance = functools.partial(constant, 1)
+    backend = latticebench.Backend("draft", {"ising-sample": PlainSampler(advance)})
+    run = functools.partial(latticebench.run, "sample", backend=backend, out=tmp_path, **SMALL)
+    first = run()
+    with pytest.raises(InputError, match=r"holds a different run.*made in memory"):
+        run()
+    assert latticebench.load(tmp_path).timing == first.timing
+    assert run(overwrite=True).timing != first.timing
+    with pytest.raises(InputError, match="Put it in a plugin"):
+        run(shard="1/2")
+    with pytest.raises(InputError, match="Put it in a plugin"):
+        latticebench.suite("quick", backend=backend, out=tmp_path / "suite", shard="1/2")
 
 
-def test_an_installed_plugin_counts_though_its_kernel_is_our_adapter(monkeypatch):
-    marks = []
-    for version in "1", "2":
-        known = revisions.distributions() | {"json": SimpleNamespace(name="json", version=version)}
-        monkeypatch.setattr(revisions, "distributions", lambda known=known: known)
-        marks.append(revisions.on_disk([PlainSampler(sys.modules["json"].loads)]))
-    assert marks[0] != marks[1]
+def test_an_interrupted_scan_of_a_backend_made_in_memory_starts_again(toy, tmp_path):
+    diary = tmp_path / "diary"
+    options = {"backend": latticebench.Backend("draft", {}), "out": tmp_path / "out", "diary": str(diary)}
+    for _ in range(2):
+        with pytest.raises(latticebench.BackendError, match="plain"):
+            latticebench.run("toy", mishap="raise", **options)
+    assert len(diary.read_text().splitlines()) == 6
 
 
 def test_an_edit_beside_a_plugin_file_changes_the_request(toy, tmp_path):

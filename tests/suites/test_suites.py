@@ -133,6 +133,7 @@ def test_only_unchanged_jobs_are_reused(toy, tmp_path, suite_file, register):
         return [int(seed) for seed, *_ in diary_lines(diary)]
 
     register(None, version="1")
+    registry().loaded.append(registry().backends["trial"])  # As a plugin's, whose results may be reused.
     assert points_run([1, 2, 2]) == [1, 2]
     assert points_run([2, 1]) == []
     with pytest.raises(InputError, match="holds a different suite"):
@@ -142,6 +143,7 @@ def test_only_unchanged_jobs_are_reused(toy, tmp_path, suite_file, register):
     next(out.glob("jobs/*/rows.csv")).write_text("edited")
     assert len(points_run([2, 3], overwrite=True)) == 1
     registry().backends["trial"] = replace(registry().backends["trial"], version="2")
+    registry().loaded.append(registry().backends["trial"])
     assert points_run([2, 3], overwrite=True) == [2, 3]
 
 

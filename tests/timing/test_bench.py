@@ -4,6 +4,9 @@ import csv
 import io
 import json
 import os
+import threading
+import time
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -15,9 +18,9 @@ from latticebench.checks import Status
 from latticebench.plugins.records import resolve
 from latticebench.plugins.registry import registry
 from latticebench.timing import remote, stopwatch
-from latticebench.timing.bench import standing
-from latticebench.timing.race import Race
+from latticebench.timing.bench import BenchOptions, time_workloads, why_unranked
 from latticebench.timing.stopwatch import Lap, Stopwatch, peak_memory
+from latticebench.timing.turns import TurnTaker
 from latticebench.validation.running import Finding
 from latticebench.workloads import Workload, stepped, version_of
 
@@ -93,35 +96,40 @@ class Scripted:
     def __init__(self, name, log, seconds, rounds=1):
         self.name, self.log, self.seconds, self.rounds = name, log, seconds, rounds
 
-    def prepare(self, kernel, number):
+    def prepare(self, kernel, workload):
         return 9.0, {}
 
-    def ask(self, call):
-        self.log += self.name * (call is remote.lap)
-        return Lap(self.seconds, 100, self.rounds) if call is remote.lap else 5
+    def lap(self):
+        self.log.append(self.name)
+        return Lap(self.seconds, 100, self.rounds)
+
+    def finish(self):
+        return 5
 
 
 def test_backends_take_turns_and_a_slow_one_gets_fewer_runs_and_no_larger_size():
     log = []
-    race = Race({name: Scripted(name, log, seconds) for name, seconds in [("a", 0.1), ("b", 2)]}, 5, 3.0)
-    fast, slow = race.run("kernel", 0, Workload("family", 8, None), ["a", "b"])
+    turns = TurnTaker(
+        {name: Scripted(name, log, seconds) for name, seconds in [("a", 0.1), ("b", 2)]}, 5, 3.0
+    )
+    fast, slow = turns.time("kernel", Workload("family", 8, None), ["a", "b"])
     assert "".join(log) == "abbaabaa"
     assert [fast.columns()[name] for name in ("per_second", "runs", "warm_up_seconds")] == [1000, 5, 9]
-    fast, slow = race.run("kernel", 1, Workload("family", 16, None), ["a", "b"])
-    assert (fast.missed, slow.missed.status) == (None, "unsupported")
+    fast, slow = turns.time("kernel", Workload("family", 16, None), ["a", "b"])
+    assert (fast.not_timed, slow.not_timed.status) == (None, "unsupported")
 
 
 def test_a_short_run_of_few_rounds_foretells_that_a_far_larger_size_is_too_slow():
-    race = Race({"a": Scripted("a", [], 0.1, 1000), "b": Scripted("b", [], 0.1, 4)}, 3, 3.0)
-    race.run("kernel", 0, Workload("family", 64, None), ["a", "b"])
-    fast, slow = race.run("kernel", 1, Workload("family", 1024, None), ["a", "b"])
-    assert (fast.missed, slow.missed.status) == (None, "unsupported")
+    turns = TurnTaker({"a": Scripted("a", [], 0.1, 1000), "b": Scripted("b", [], 0.1, 4)}, 3, 3.0)
+    turns.time("kernel", Workload("family", 64, None), ["a", "b"])
+    fast, slow = turns.time("kernel", Workload("family", 1024, None), ["a", "b"])
+    assert (fast.not_timed, slow.not_timed.status) == (None, "unsupported")
 
 
 def test_a_kernel_that_could_not_be_judged_has_no_rank():
     findings = [Finding("", Status(status), kernel="lazy") for status in ("pass", "inconclusive")]
     findings.append(Finding("", Status.PASS, kernel="other"))
-    assert [standing(findings, kernel) for kernel in ("lazy", "other")] == ["inconclusive", ""]
+    assert [why_unranked(findings, kernel) for kernel in ("lazy", "other")] == ["inconclusive", ""]
 
 
 def test_a_stopwatch_keeps_the_first_call_apart_and_waits_for_the_device(monkeypatch):
@@ -149,12 +157,24 @@ def test_peak_memory_sees_what_was_freed_again():
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="only Linux holds a process to its cores")
 def test_a_backends_process_is_held_to_its_cores():
-    process = remote.Remote(registry().backends["numpy"], 1, 60)
-    try:
-        process.prepare("rbm", 0)
-        assert len(process.ask(partial(os.sched_getaffinity, 0))) == 1
-    finally:
-        process.close()
+    counting_cores = Workload(
+        "cores", 1, lambda *_: lambda rounds: time.sleep(0.1) or len(os.sched_getaffinity(0))
+    )
+    with closing(remote.RemoteStopwatch(registry().backends["numpy"], 1, 60)) as process:
+        process.prepare("rbm", counting_cores)
+        assert process.lap().amount == 1
+
+
+def test_workloads_that_no_kernel_lists_can_be_timed():
+    lock = threading.Lock()
+    workloads = [
+        ("rbm", Workload("mine", 3, lambda *_: stepped(lambda rounds: time.sleep(0.01 * rounds), 1))),
+        ("rbm", Workload("locked", 3, lambda *_: lock)),
+    ]
+    settings = {"chosen_by": {}, "validated": False, "out": None, "overwrite": False, "progress": False}
+    result = time_workloads([registry().backends["numpy"]], workloads, BenchOptions(repeats=3), **settings)
+    assert result.tables["speed"].runs.tolist() == [3, 0]
+    assert "cannot be sent" in result.checks[1].detail
 
 
 def test_every_kernel_has_small_and_large_workloads_and_every_sampler_independent_samples():

@@ -13,7 +13,7 @@ import pytest
 from latticebench import InputError
 from latticebench.cli.scaffold import write_package
 from latticebench.tracking import gate, history
-from latticebench.tracking.checkouts import Answer
+from latticebench.tracking.checkouts import Reading
 from latticebench.tracking.suite import kernel_benchmarks
 from tests.samplers import local_sampler
 
@@ -119,7 +119,7 @@ def test_noise_never_turns_a_slowdown_green(noise, status):
     def runner(cost):
         """Only a quiet call shows its cost. The others wait for the machine."""
         values = cycle(cost * wait if wait < 9 else wait for wait in noise)
-        return SimpleNamespace(benchmarks={"b": {"type": "time"}}, run=lambda _: Answer(next(values)))
+        return SimpleNamespace(benchmarks={"b": {"type": "time"}}, run=lambda _: Reading(next(values)))
 
     verdict = gate.judge("b", (runner(1), runner(1.5)), lambda: nullcontext((runner(1), runner(1.5))), 1.2)
     assert (verdict.status, verdict.ratio) == (status, 1.5)

@@ -12,6 +12,7 @@ import pytest
 import latticebench
 from latticebench import Backend, PlainSampler, UnsupportedError
 from latticebench.checks import Check, Status, overall
+from latticebench.plugins import selection
 from latticebench.plugins.registry import registry
 from latticebench.validation import junit
 from tests.samplers import heat_bath
@@ -156,10 +157,8 @@ def test_an_object_that_cannot_be_pickled_can_be_checked_in_this_process():
 
 def test_choosing_a_case_changes_neither_its_share_of_the_false_alarm_rate_nor_its_result(monkeypatch):
     alarms = []
-    trial = latticebench.selection.trial
-    monkeypatch.setattr(
-        latticebench.selection, "trial", lambda *given: alarms.append(given[-1]) or trial(*given)
-    )
+    trial = selection.trial
+    monkeypatch.setattr(selection, "trial", lambda *given: alarms.append(given[-1]) or trial(*given))
     whole, one = (put_to_test("ising-sample", local(), case=case) for case in (None, "metropolis: larger"))
     assert len(set(alarms)) == 1
     assert alarms[0] * len(whole.checks["suspect"]) == pytest.approx(1e-3)

@@ -94,7 +94,7 @@ def task_command(task: Task) -> typer.Typer:
         **given: Any,
     ) -> None:
         from latticebench.execution.job import Job
-        from latticebench.execution.spread import Spread
+        from latticebench.execution.placement import Placement
         from latticebench.parameters import parse
         from latticebench.progress import showing_progress
 
@@ -105,7 +105,7 @@ def task_command(task: Task) -> typer.Typer:
         params = {
             name: v[0] if isinstance(v, list | tuple) and len(v) == 1 else v for name, v in given.items() if v
         }
-        spread = parse(Spread, {"workers": workers, "scheduler": scheduler, "shard": shard})
+        spread = parse(Placement, {"workers": workers, "scheduler": scheduler, "shard": shard})
         job = Job(task.name, params, backend, seed, threads)
         with resumable(), showing_progress(True) as progress:
             start = job.run_shard if spread.shard else job.run

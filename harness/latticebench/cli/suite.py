@@ -87,7 +87,7 @@ def suite(
     plugin: PluginFiles = None,
 ) -> None:
     """Run many jobs, compare the backends, and write a report."""
-    from latticebench.execution.spread import Spread
+    from latticebench.execution.placement import Placement
     from latticebench.parameters import parse
     from latticebench.progress import showing_progress
     from latticebench.suites.plan import make_plan
@@ -95,7 +95,7 @@ def suite(
 
     if workers is None and scheduler is None:
         workers = 1  # In a process of its own, a job that crashes takes no other with it.
-    spread = parse(Spread, {"workers": workers, "scheduler": scheduler, "shard": shard})
+    spread = parse(Placement, {"workers": workers, "scheduler": scheduler, "shard": shard})
     plan = make_plan(name, backend or [], seed, threads)
     with resumable(), showing_progress(not dry_run) as progress:
         run = SuiteRun(plan, out or plan.default_folder, spread, progress)

@@ -13,16 +13,18 @@ from latticebench.results.ensemble import Ensemble
 
 
 def path_of(item: Any) -> Path | None:
+    """Return the file that an input is read from, or None if it is in memory."""
     if isinstance(item, Ensemble):
         return item.source if isinstance(item.source, Path) else None
     return ArrayFile.of(item).path if isinstance(item, str | os.PathLike) else None
 
 
 def fingerprint(inputs: Iterable[Any]) -> str:
-    """A digest of the contents of files, ensembles and arrays."""
+    """Return a digest of the contents of files, ensembles and arrays."""
     digest = hashlib.sha256()
     for item in inputs:
-        if path := path_of(item):
+        path = path_of(item)
+        if path is not None:
             with reading(path), path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
             continue

@@ -7,62 +7,80 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import uuid
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
 from latticebench.data.identity import fingerprint, path_of
 from latticebench.errors import BackendError, InputError, LatticebenchError, blame
-from latticebench.execution import resources, revisions
-from latticebench.execution.resources import blas
-from latticebench.execution.scans import Scan
-from latticebench.execution.spread import Spread
+from latticebench.execution import resources, scans, sources
+from latticebench.execution.parts import Part
+from latticebench.execution.placement import Placement
 from latticebench.experiment import Context, Experiment, Needs
 from latticebench.parameters import Common, parse
 from latticebench.plugins import selection
 from latticebench.plugins.records import Backend, resolve
-from latticebench.plugins.registry import registry
+from latticebench.plugins.registry import Record, registry
 from latticebench.progress import Progress, showing_progress
 from latticebench.results import folder, provenance
-from latticebench.results.result import Result, load, save
+from latticebench.results.result import SUMMARY, Result, load, save
 
-HERE = Spread()
+HERE = Placement()
 
 log = logging.getLogger("latticebench")
 
 
 def folder_name(name: str, digest: str) -> str:
+    """Make a safe name for a folder from any name and the start of a request."""
     return re.sub(r"[^\w.-]+", "_", name)[:60].lstrip(".-") + f"-{digest}"
 
 
-class Order(NamedTuple):
-    """A job, as it is sent to another process."""
+class JobSpec(NamedTuple):
+    """What another process needs to rebuild a job."""
 
     task: str
     params: dict[str, Any]
-    backend: Any
+    backend: Backend
     seed: int
-    threads: int
+    nonce: str
     request: str
-    draft: str
 
-    def job(self) -> "Job":
+    def rebuild(self, threads: int) -> "Job":
+        """Make the job again, and refuse it if this process would not run the same code on the same data."""
         log.disabled = True  # The sender has given these notices.
         try:
-            job = Job(self.task, self.params, self.backend, self.seed, self.threads)
+            job = Job(self.task, self.params, self.backend, self.seed, threads)
         finally:
             log.disabled = False
-        job.draft = self.draft  # A copy of an object need not look like the original.
+        job.nonce = self.nonce
         if job.request != self.request:
             raise BackendError("the worker has other versions of latticebench or a plugin, or other data")
         return job
 
+    def run_part(self, threads: int, numbers: range, place: Path | None) -> Part | None:
+        """Run some points of the job's scan in a worker: into a folder if there is one, or else to return."""
+        job = self.rebuild(threads)
+        assert job.points is not None
+        context = job.bare_context(saving=False)
+        if place is None:
+            return scans.run_part(job.culprit, job.points, context, numbers)
+        scans.draft_part(job.culprit, job.points, context, numbers, place)
+        return None
+
+
+class Prepared(NamedTuple):
+    """A job that has loaded its data, and has been found to fit."""
+
+    context: Context
+    resumable: bool
+    """Whether it is possible and useful to save the scan in parts."""
+
 
 class Job:
-    """A request that has been checked, with its backend chosen."""
+    """A task with its options checked and its backend chosen."""
 
     def __init__(
         self,
@@ -72,7 +90,8 @@ class Job:
         seed: int,
         threads: int | None,
     ) -> None:
-        self.task, self.given = task, dict(params)
+        self.task = task
+        self.given = dict(params)
         with blame(f"task {task!r}"):
             self.experiment: Experiment = resolve(registry().task(task).experiment)()
         self.threaded_algebra = self.experiment.threaded_algebra
@@ -90,26 +109,23 @@ class Job:
             "backend": self.backend.name,
             "kernels": {kernel: supplier.name for kernel, supplier in self.suppliers.items()},
         }
-
-    @property
-    def listed(self) -> bool:
-        """Whether another process can find the backend by its name."""
-        return any(item is self.backend for item in registry().loaded)
-
-    @cached_property
-    def draft(self) -> str:
-        """What marks a change in a backend that was made in this process."""
-        return "" if self.listed else revisions.in_memory(self.backend.kernels)
+        # A backend made in memory has no files that would show an edit, so each of its jobs is a new request.
+        self.in_memory = not registry().is_loaded(self.backend)
+        self.nonce = uuid.uuid4().hex if self.in_memory else ""
 
     @cached_property
     def request(self) -> str:
-        kernels = [k for k in self.backend.kernels.values() if self.listed or isinstance(k, str)]
+        """The digest of everything that decides the result. A folder is reused only for the same request."""
+        found = registry()
+        used: list[Record] = [found.task(self.task), self.backend, *self.suppliers.values()]
+        used += [found.kernels[name] for name in self.suppliers]
+        used += found.models.values()  # The data may name any of them.
         decisive = [
             self.identity,
             self.backend.version,
             provenance.versions(),
-            self.draft,
-            revisions.on_disk([registry().task(self.task).experiment, *kernels]),
+            self.nonce,
+            sources.digests(used),
             fingerprint(self.params.inputs()),
         ]
         return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
@@ -135,15 +151,19 @@ class Job:
         words += [word for path in registry().files for word in ("--plugin", str(path))]
         return shlex.join([*words, "--backend", self.backend.name, "--seed", str(self.common.seed)])
 
-    def order(self, threads: int) -> Order:
-        backend = self.backend.name if self.listed else self.backend
-        return Order(self.task, self.given, backend, self.common.seed, threads, self.request, self.draft)
+    def spec(self) -> JobSpec:
+        return JobSpec(self.task, self.given, self.backend, self.common.seed, self.nonce, self.request)
 
-    def context(self, saving: bool, progress: Progress | None = None) -> Context:
+    def bare_context(self, saving: bool, progress: Progress | None = None) -> Context:
+        """Return a context with the kernels and no data. The parts of a scan need no more."""
         kernels = {name: selection.implementation(backend, name) for name, backend in self.suppliers.items()}
-        context = Context(
+        return Context(
             kernels, self.common.seed, self.common.thread_count, saving, progress=progress or Progress()
         )
+
+    def context(self, saving: bool, progress: Progress | None = None) -> Context:
+        """Have the task load its data, and return a context that holds it."""
+        context = self.bare_context(saving, progress)
         with blame(self.culprit):
             return replace(context, loaded=self.experiment.load(self.params, context))
 
@@ -151,108 +171,147 @@ class Job:
         with blame(self.culprit):
             return self.experiment.needs(self.params, context)
 
-    def run(self, out: Path | None, overwrite: bool, progress: Progress, spread: Spread = HERE) -> Result:
-        if spread.pooled and self.points is None:
+    def run(
+        self, out: Path | None, overwrite: bool, progress: Progress, placement: Placement = HERE
+    ) -> Result:
+        """Return the result: computed in memory, computed into `out`, or found there."""
+        if placement.pooled and self.points is None:
             log.warning("This run has no scan to share out, so it runs here. A suite shares out whole runs.")
         if out is None:
-            return self._compute(self._prepare(None, progress), spread, None)
+            return self._compute(self._prepare(None, progress, placement), placement, None)
         self._protect_data(out)
+        if self.in_memory and not overwrite and (out / SUMMARY).exists():
+            raise InputError(
+                f"{out} holds a different run, as no result is reused for a backend that was made in memory. "
+                f"{folder.ADVICE}"
+            )
         with folder.writing(out):
             if folder.holds(out, self.request, overwrite):
                 log.info("Reusing the finished run in %s.", out)
             else:
-                self.fill(out, self._writer(out, progress, spread), overwrite)
+                write = partial(self._write, self._prepare(out, progress, placement), placement)
+                folder.fill(out, self.request, write, overwrite)
         return load(out)
 
-    def complete(self, out: Path, progress: Progress, spread: Spread = HERE, overwrite: bool = False) -> None:
-        """Like `run`, but it waits its turn at the folder, and never repeats this request's finished run."""
+    def complete(self, out: Path, progress: Progress) -> None:
+        """Make sure that a folder of a suite holds this job's result, in place of anything else there."""
         with folder.writing(out):
             if not folder.finished(out, self.request):
-                self.fill(out, self._writer(out, progress, spread), overwrite, patient=True)
+                write = partial(self._write, self._prepare(out, progress, HERE), HERE)
+                folder.fill(out, self.request, write, overwrite=True, wait=True)
 
-    def run_shard(self, out: Path, overwrite: bool, progress: Progress, spread: Spread) -> Result | None:
-        """One shard's share. The shard that finds every point done builds the result."""
-        assert spread.shard is not None
+    def run_shard(
+        self, out: Path, overwrite: bool, progress: Progress, placement: Placement
+    ) -> Result | None:
+        """Run one shard's points. The shard that finds every point done builds the result and returns it."""
+        assert placement.shard is not None
+        self.require_shardable()
         self._protect_data(out)
-        left = 0
         with folder.writing(out):
-            if not folder.finished(out, self.request) and not folder.holds(out, self.request, overwrite):
-                if self.points is not None:
-                    work = folder.workspace(out, self.request)
-                    scan = Scan(self, self.points, self._prepare(out, progress), spread, work)
-                    try:
-                        left = scan.run_shard()
-                    except (OSError, LatticebenchError):
-                        if not folder.finished(out, self.request):  # Another run ended, and cleared up.
-                            raise
-                elif spread.shard[0] > 1:
-                    log.info("This run has no scan to share out, so shard 1 does all of it.")
-                    return None
-        if left and not folder.finished(out, self.request):
-            log.info("Shard %d of %d is done. Points left to the others: %d.", *spread.shard, left)
-            return None
-        self.complete(out, progress, spread, overwrite)
+            if folder.finished(out, self.request) or folder.holds(out, self.request, overwrite):
+                return load(out)
+            if self.points is None and placement.shard[0] > 1:
+                log.info("This run has no scan to share out, so shard 1 does all of it.")
+                return None
+            prepared = self._prepare(out, progress, placement)
+            left = 0
+            if self.points is not None:
+                scan = self._scan(prepared.context, placement)
+                try:
+                    left = scan.run_shard(folder.workspace(out, self.request), placement.shard)
+                except (OSError, LatticebenchError):
+                    if not folder.finished(out, self.request):  # Else another run ended, and cleared up.
+                        raise
+            if left and not folder.finished(out, self.request):
+                log.info("Shard %d of %d is done. Points left to the others: %d.", *placement.shard, left)
+                return None
+            folder.fill(out, self.request, partial(self._write, prepared, placement), overwrite, wait=True)
         return load(out)
 
-    def fill(self, out: Path, write: Callable[[Path], None], overwrite: bool, patient: bool = False) -> None:
-        """Have `write` build the result in a folder of its own, and then move it into `out`."""
-        with folder.locked(out, wait=patient):
-            # Another run may have finished here since the first look.
-            if (patient and folder.finished(out, self.request)) or folder.holds(out, self.request, overwrite):
-                return
-            if overwrite:
-                folder.clear(out / folder.UNFINISHED, keep=folder.workspace(out, self.request).name)
-            if not folder.publish(out, self.request):
-                with folder.staged(out, self.request) as staging:
-                    write(staging)
-                folder.publish(out, self.request)
-
-    def _writer(self, out: Path, progress: Progress, spread: Spread) -> Callable[[Path], None]:
-        context = self._prepare(out, progress)
-
-        def write(staging: Path) -> None:
-            result = self._compute(replace(context, folder=staging), spread, staging.parent)
-            progress.begin("Drawing figures")
-            with blame(self.culprit):
-                save(result, staging)
-
-        return write
-
-    def _protect_data(self, out: Path) -> None:
-        if any(
-            path and path.resolve().parent == out.resolve() for path in map(path_of, self.params.inputs())
-        ):
+    def require_shardable(self) -> None:
+        """Refuse to be a shard if the others could not arrive at the same request."""
+        if self.in_memory:
             raise InputError(
-                f"{out} holds this run's data, which its results might replace. Choose another folder."
+                f"backend {self.backend.name!r} was made in memory, so shards cannot tell that they run the "
+                "same code. Put it in a plugin, or use workers=."
             )
 
-    def _prepare(self, out: Path | None, progress: Progress) -> Context:
+    def _protect_data(self, out: Path) -> None:
+        for path in map(path_of, self.params.inputs()):
+            if path is not None and path.resolve().parent == out.resolve():
+                raise InputError(
+                    f"{out} holds this run's data, which its results might replace. Choose another folder."
+                )
+
+    def _prepare(self, out: Path | None, progress: Progress, placement: Placement) -> Prepared:
+        """Load the data, and refuse a job that cannot fit. This happens once for a run."""
         context = self.context(out is not None, progress)
-        needs, kept = self.needs(context), 0
-        if out is not None:
-            with suppress(OSError):
-                kept = resources.disk_used(folder.workspace(out, self.request))
-        resources.require(needs._replace(disk=needs.disk - kept), out)
-        return context
+        needs = self.needs(context)
+        if out is None or self.points is None:
+            resources.require(needs, out)
+            return Prepared(context, resumable=False)
+        # A scan in parts is on the disk twice at its end: as the parts, and joined.
+        workspace = folder.workspace(out, self.request)
+        in_parts = 2 * needs.disk - resources.disk_used(workspace)
+        if placement.pooled or placement.shard or any((workspace / folder.PARTS).glob("*")):
+            resources.require(needs._replace(disk=in_parts), out)
+            return Prepared(context, resumable=True)
+        resources.require(needs._replace(disk=in_parts - needs.disk), out)
+        if in_parts > resources.disk_free(out):
+            log.warning(
+                "The disk cannot hold this scan twice, so it runs in one piece, and cannot be resumed."
+            )
+            return Prepared(context, resumable=False)
+        return Prepared(context, resumable=not self.in_memory)
+
+    def _scan(self, context: Context, placement: Placement) -> scans.ScanRunner:
+        assert self.points is not None
+        return scans.ScanRunner(
+            points=self.points,
+            context=replace(context, loaded=None),  # A part sees the same here as in a worker.
+            culprit=self.culprit,
+            backend=self.backend.name,
+            common=self.common,
+            placement=placement,
+            for_workers=lambda: self.spec().run_part,
+        )
+
+    def _write(self, prepared: Prepared, placement: Placement, staging: Path) -> None:
+        """Compute the result, and save it in the staging folder of this request's workspace."""
+        context = replace(prepared.context, folder=staging)
+        result = self._compute(prepared._replace(context=context), placement, staging.parent)
+        context.progress.begin("Drawing figures")
+        with blame(self.culprit):
+            save(result, staging)
 
     def _compile_seconds(self) -> float:
         with blame(self.culprit):
             return self.backend.compile_seconds()
 
-    def _compute(self, context: Context, spread: Spread, work: Path | None) -> Result:
-        compiled, began, earlier = self._compile_seconds(), time.perf_counter(), 0.0
+    def _compute(self, prepared: Prepared, placement: Placement, workspace: Path | None) -> Result:
+        """Run the scan, if there is one, and then the task."""
+        context = prepared.context
+        compiled_before = self._compile_seconds()
+        began = time.perf_counter()
+        earlier_seconds = 0.0
         if self.points is not None:
-            sampled, earlier = Scan(self, self.points, context, spread, work).run()
-            context = replace(context, scanned=(self.points.params, sampled))
-        with blame(self.culprit), blas().limit(limits=context.threads if self.threaded_algebra else 1):
+            scan = self._scan(context, placement)
+            if workspace is None:
+                scanned = scan.run_in_memory()
+            else:
+                scanned, earlier_seconds = scan.run_in(workspace, prepared.resumable)
+            context = replace(context, scanned=(self.points.params, scanned))
+        blas_threads = context.threads if self.threaded_algebra else 1
+        with blame(self.culprit), resources.blas().limit(limits=blas_threads):
             outcome = self.experiment.run(self.params, context)
         return Result(
             **self.identity,
             **vars(outcome),
+            # Hashing the data takes time, and serves only to recognise a folder.
             request=self.request if context.saving or not self.params.inputs() else "",
             timing={
-                "seconds": earlier + time.perf_counter() - began,
-                "compile_seconds": self._compile_seconds() - compiled,
+                "seconds": earlier_seconds + time.perf_counter() - began,
+                "compile_seconds": self._compile_seconds() - compiled_before,
             },
             environment=provenance.environment(self.suppliers.values(), context.threads),
             command=self.command,
@@ -284,11 +343,11 @@ def run(
     Raises `InputError` or `BackendError`. A check that fails raises nothing: see `Result.checks`.
     A shard returns None while other shards have points left.
     """
-    spread = parse(Spread, {"workers": workers, "scheduler": scheduler, "shard": shard})
+    placement = parse(Placement, {"workers": workers, "scheduler": scheduler, "shard": shard})
     job = Job(task, params, backend, seed, threads)
-    if spread.shard and out is None:
+    if placement.shard and out is None:
         raise InputError("shards meet in a folder: give out=")
     with showing_progress(progress) as bar:
-        if spread.shard and out is not None:
-            return job.run_shard(Path(out), overwrite, bar, spread)
-        return job.run(None if out is None else Path(out), overwrite, bar, spread)
+        if placement.shard and out is not None:
+            return job.run_shard(Path(out), overwrite, bar, placement)
+        return job.run(None if out is None else Path(out), overwrite, bar, placement)

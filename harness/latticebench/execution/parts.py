@@ -1,71 +1,92 @@
-"""The finished parts of a scan. Each is a range of its points, and any set of them that covers it will do."""
+"""The finished parts of a scan. Each is a range of its points, and any set of them that covers it will do.
 
-import json
+A saved part is a folder that holds part.json and, if the scan keeps samples, ensemble.h5. Parts are never
+changed, and stay until the whole result is in place, so a run may be killed at any moment.
+"""
+
 import shutil
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import h5py
 import pandas as pd
+from pydantic import BaseModel, ConfigDict
 
-from latticebench.checks import Check, Status
+from latticebench.checks import Check
 from latticebench.errors import InputError
-from latticebench.execution import joining
 from latticebench.experiment import Outcome
 from latticebench.results import folder
 from latticebench.results.ensemble import Ensemble
 from latticebench.statistics.metric import Metric
 
-FINDINGS = "part.json"
+PART_FILE = "part.json"
 
 
 class Part(NamedTuple):
+    """The outcome of some consecutive points of a scan, and the time that they took."""
+
     numbers: range
     outcome: Outcome
     seconds: float
 
 
+class SavedPart(BaseModel):
+    """The contents of part.json."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants", defer_build=True)
+
+    start: int
+    stop: int
+    seconds: float
+    tables: dict[str, dict[str, list[Any]]]
+    column_types: dict[str, dict[str, str]]
+    checks: list[Check]
+    metrics: dict[str, Metric]
+    notes: list[str]
+    has_ensemble: bool
+
+
 def name_of(numbers: range) -> str:
+    """Return the name of the folder for the part with these points."""
     return f"{numbers.start}-{numbers.stop}"
 
 
 def write_part(part: Part, place: Path) -> None:
-    """Beside the ensemble that sampling left there."""
+    """Save a part's tables and checks in the folder that already holds its ensemble."""
     outcome = part.outcome
-    findings = {
-        "numbers": [part.numbers.start, part.numbers.stop],
-        "seconds": part.seconds,
-        "tables": {
-            name: {"columns": table.to_dict("list"), "types": table.dtypes.astype(str).to_dict()}
-            for name, table in outcome.tables.items()
-        },
-        "checks": [asdict(check) for check in outcome.checks],
-        "metrics": outcome.metrics,
-        "notes": outcome.notes,
-        "ensemble": outcome.ensemble is not None,
-    }
-    (place / FINDINGS).write_text(json.dumps(findings), encoding="utf-8")
+    saved = SavedPart(
+        start=part.numbers.start,
+        stop=part.numbers.stop,
+        seconds=part.seconds,
+        tables={name: table.to_dict("list") for name, table in outcome.tables.items()},
+        column_types={name: table.dtypes.astype(str).to_dict() for name, table in outcome.tables.items()},
+        checks=outcome.checks,
+        metrics=outcome.metrics,
+        notes=outcome.notes,
+        has_ensemble=outcome.ensemble is not None,
+    )
+    (place / PART_FILE).write_text(saved.model_dump_json(), encoding="utf-8")
 
 
-def read_part(place: Path, poured: bool = False) -> Part | None:
-    """None for one that is absent or damaged, and so has to be run."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        findings = json.loads((place / FINDINGS).read_bytes())
-        outcome = Outcome(
-            {name: pd.DataFrame(t["columns"]).astype(t["types"]) for name, t in findings["tables"].items()},
-            [Check(**check | {"status": Status(check["status"])}) for check in findings["checks"]],
-            {name: Metric(*metric) for name, metric in findings["metrics"].items()},
-            Ensemble.open(place / Ensemble.FILE) if findings["ensemble"] and not poured else None,
-            notes=findings["notes"],
-        )
-        return Part(range(*findings["numbers"]), outcome, findings["seconds"])
-    return None
+def read_part(place: Path) -> Part | None:
+    """Return the part in a folder, or None if it is absent or damaged, and so has to be run."""
+    try:
+        saved = SavedPart.model_validate_json((place / PART_FILE).read_bytes())
+        tables = {
+            name: pd.DataFrame(columns).astype(saved.column_types[name])
+            for name, columns in saved.tables.items()
+        }
+        ensemble = Ensemble.open(place / Ensemble.FILE) if saved.has_ensemble else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    outcome = Outcome(tables, saved.checks, saved.metrics, ensemble, notes=saved.notes)
+    return Part(range(saved.start, saved.stop), outcome, saved.seconds)
 
 
-def tiling(parts: Iterable[Part]) -> list[Part]:
-    """In order, leaving out any that overlaps an earlier one, so that no point counts twice."""
+def without_overlaps(parts: Iterable[Part]) -> list[Part]:
+    """Put parts in order, leaving out any that overlaps an earlier one, so that no point counts twice."""
     chosen: list[Part] = []
     for part in sorted(parts, key=lambda part: (part.numbers.start, -part.numbers.stop)):
         if not chosen or part.numbers.start >= chosen[-1].numbers.stop:
@@ -74,62 +95,67 @@ def tiling(parts: Iterable[Part]) -> list[Part]:
 
 
 def missing(parts: Sequence[Part], count: int) -> list[int]:
+    """Return those of a scan's `count` points that are in none of these parts."""
     return sorted(set(range(count)).difference(*(part.numbers for part in parts)))
 
 
 def join(parts: Sequence[Part]) -> Outcome:
-    """Of parts in order, with their ensembles if those are in memory."""
+    """Join the outcomes of parts that are in order, with those of their ensembles that are in memory."""
     outcomes = [part.outcome for part in parts]
-    names = dict.fromkeys(name for outcome in outcomes for name in outcome.tables)
-    held = [o.ensemble for o in outcomes if o.ensemble and not isinstance(o.ensemble.source, Path)]
-    arrays = [point for e in held if not isinstance(e.source, Path) for point in e.source]
+    pieces: dict[str, list[pd.DataFrame]] = {}
+    attributes, arrays = [], []
+    for outcome in outcomes:
+        for name, table in outcome.tables.items():
+            pieces.setdefault(name, []).append(table)
+        if outcome.ensemble is not None and not isinstance(outcome.ensemble.source, Path):
+            attributes += outcome.ensemble.attributes
+            arrays += outcome.ensemble.source
     return Outcome(
-        {n: pd.concat([o.tables[n] for o in outcomes if n in o.tables], ignore_index=True) for n in names},
-        [check for outcome in outcomes for check in outcome.checks],
-        {name: metric for outcome in outcomes for name, metric in outcome.metrics.items()},
-        Ensemble([point for e in held for point in e.attributes], arrays) if held else None,
+        tables={name: pd.concat(tables, ignore_index=True) for name, tables in pieces.items()},
+        checks=[check for outcome in outcomes for check in outcome.checks],
+        metrics={name: metric for outcome in outcomes for name, metric in outcome.metrics.items()},
+        ensemble=Ensemble(attributes, arrays) if attributes else None,
         notes=list(dict.fromkeys(note for outcome in outcomes for note in outcome.notes)),
     )
 
 
-class Store:
-    """The parts of one request, in its output folder."""
+def join_ensemble_files(paths: Sequence[Path], whole: Path) -> None:
+    """Copy the points of several ensemble files, in order, into a new one."""
+    try:
+        with h5py.File(whole, "w") as target:
+            points = target.create_group("points")
+            for path in paths:
+                with h5py.File(path) as source:
+                    target.attrs.update(source.attrs)
+                    for number in range(len(source["points"])):
+                        source.copy(f"points/{number}", points, name=str(len(points)))
+    except RuntimeError as error:  # HDF5's way to say that a write failed.
+        raise InputError(f"cannot finish writing {whole.name}: is the disk full?") from error
 
-    def __init__(self, work: Path) -> None:
-        self.place = work / folder.PARTS
-        self.plan = self.place / folder.JOINED
-        self.whole = work / folder.STAGING / Ensemble.FILE
 
-    def discard_if_spent(self) -> None:
-        """Parts that were poured into an ensemble are worthless once it is gone."""
-        if self.plan.exists() and not self.whole.exists():
-            folder.clear(self.place, keep=self.plan.name)
-            self.plan.unlink()
+class PartStore:
+    """The saved parts of one request, in its workspace."""
+
+    def __init__(self, workspace: Path) -> None:
+        self.place = workspace / folder.PARTS
 
     def parts(self) -> list[Part]:
-        if self.plan.exists():
-            found = [read_part(self.place / name, poured=True) for name in json.loads(self.plan.read_bytes())]
-            if None in found:
-                raise InputError(f"the unfinished work in {self.place.parent} is damaged: delete that folder")
-        else:
-            found = [read_part(place) for place in self.place.glob("*-*")]
-        return tiling(part for part in found if part)
+        """Return the parts that are whole, in order and without overlaps."""
+        found = map(read_part, self.place.glob("*-*"))
+        return without_overlaps(part for part in found if part is not None)
 
     def keep(self, draft: Path) -> None:
-        """Take a folder that `write_part` has completed."""
+        """Take over a folder that `write_part` has completed, unless the same part is here already."""
         self.place.mkdir(parents=True, exist_ok=True)
         target = self.place / draft.name
-        if not self.plan.exists() and read_part(target) is None:
+        if read_part(target) is None:
             shutil.rmtree(target, ignore_errors=True)
             draft.rename(target)
 
-    def join(self, parts: Sequence[Part]) -> Outcome:
-        if not self.plan.exists():
-            if not any(part.outcome.ensemble for part in parts):
-                return join(parts)
-            names = [name_of(part.numbers) for part in parts]
-            moves = joining.lay_out([self.place / name / Ensemble.FILE for name in names], self.whole)
-            folder.write(self.plan, json.dumps(dict(zip(names, moves, strict=True))).encode())
-        for name, own in json.loads(self.plan.read_bytes()).items():
-            joining.pour(self.place / name / Ensemble.FILE, self.whole, own)
-        return replace(join(parts), ensemble=Ensemble.open(self.whole))
+    def join(self, parts: Sequence[Part], whole: Path) -> Outcome:
+        """Join saved parts. Their ensembles, if they have any, are copied into the file `whole`."""
+        sampled = [part for part in parts if part.outcome.ensemble is not None]
+        if not sampled:
+            return join(parts)
+        join_ensemble_files([self.place / name_of(part.numbers) / Ensemble.FILE for part in sampled], whole)
+        return replace(join(parts), ensemble=Ensemble.open(whole))

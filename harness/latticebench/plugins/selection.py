@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from latticebench.checks import Status
@@ -21,6 +21,7 @@ log = logging.getLogger("latticebench")
 
 
 def why_unavailable(backend: Backend) -> str | None:
+    """Return the reason why a backend cannot run on this machine, or None if it can."""
     try:
         with redirect_stdout(sys.stderr):
             return backend.unavailable()
@@ -29,7 +30,7 @@ def why_unavailable(backend: Backend) -> str | None:
 
 
 def find_backend(given: str | Backend) -> Backend:
-    """A backend by its name, or the object itself, whether or not it can run here."""
+    """Return the backend with this name, or check the object itself, whether or not it can run here."""
     found = registry()
     if isinstance(given, Backend):
         if given.name in PREFERENCE and given is not found.backends.get(given.name):
@@ -50,6 +51,7 @@ def find_backend(given: str | Backend) -> Backend:
 
 
 def named_backend(given: str | Backend) -> Backend:
+    """Return the backend that the user asked for, and refuse one that cannot run here."""
     backend = find_backend(given)
     if reason := why_unavailable(backend):
         raise BackendError(f"backend {backend.name!r} is unavailable: {reason}")
@@ -57,32 +59,35 @@ def named_backend(given: str | Backend) -> Backend:
 
 
 def default_candidates() -> Iterable[Backend]:
+    """Return the built-in backends that can run here, fastest first."""
     backends = registry().backends
     return (backends[name] for name in PREFERENCE if name in backends and not why_unavailable(backends[name]))
 
 
 def default_backend() -> Backend:
+    """Return the fastest built-in backend that works here."""
     for backend in default_candidates():
-        if backend.name in SELF_CHECKED and (fault := self_check(backend.name)):
-            log.warning("Passing over backend %r, which failed its self-check: %s", backend.name, fault)
-        else:
+        fault = self_check(backend.name) if backend.name in SELF_CHECKED else None
+        if not fault:
             return backend
+        log.warning("Passing over backend %r, which failed its self-check: %s", backend.name, fault)
     raise BackendError("no built-in backend is available")
 
 
 @cache
 def self_check(name: str) -> str | None:
-    """The first way, if any, in which a backend differs from the reference on the brief cases."""
+    """Return the first way, if any, in which a backend differs from the reference on the brief cases."""
     backend = registry().backends[name]
     for kernel in backend.kernels:
         for case in resolve(registry().kernels[kernel].cases)("brief"):
-            check = judge(case, lambda: trial(backend, kernel, seed=0, threads=1, alarm=0.0))  # noqa: B023
+            check = judge(case, partial(trial, backend, kernel, seed=0, threads=1, alarm=0.0))
             if check.status != Status.PASS:
                 return f"{check.name}: {check.detail}"
     return None
 
 
 def implementation(backend: Backend, kernel: str) -> Any:
+    """Load a backend's kernel, and check that it has the type that its contract asks for."""
     interface = resolve(registry().kernels[kernel].interface)
     with blame(f"backend {backend.name!r}"):
         supplied = resolve(backend.kernels[kernel])
@@ -93,6 +98,7 @@ def implementation(backend: Backend, kernel: str) -> Any:
 
 
 def trial(backend: Backend, kernel: str, seed: int, threads: int, alarm: float) -> Trial:
+    """Set up a backend's kernel for a conformance case, with the reference if it promises the same bits."""
     reference = registry().backends[REFERENCE]
     comparable = backend.follows_stream and backend is not reference and kernel in reference.kernels
     expected = implementation(reference, kernel) if comparable else None
@@ -100,7 +106,7 @@ def trial(backend: Backend, kernel: str, seed: int, threads: int, alarm: float) 
 
 
 def suppliers(backend: Backend, kernels: Iterable[str]) -> dict[str, Backend]:
-    """The backend that will run each kernel: this one, or else the reference."""
+    """Return the backend that will run each kernel: this one, or else the reference."""
     reference = registry().backends[REFERENCE]
     chosen = {kernel: backend if kernel in backend.kernels else reference for kernel in kernels}
     for kernel, supplier in chosen.items():

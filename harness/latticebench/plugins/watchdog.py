@@ -1,30 +1,31 @@
-"""Ending a process whose kernel has stopped returning."""
+"""Telling a worker that its kernels are still returning, so that a long call is not taken for a hang."""
 
-import faulthandler
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import IO, Any
+
+INTERVAL = 1.0
+"""Restarting the timer starts a thread, so it happens at most once in this many seconds."""
 
 
 @dataclass
 class Watchdog:
-    """It is a thread outside Python, so it also ends a kernel that holds the GIL."""
+    """The link between kernels and the timer that ends a hung worker. Outside a worker it does nothing."""
 
-    report: IO[Any] | None = None
-    """Where it writes the stack. Without this it is off."""
-    seconds: float = math.inf
-    wound: float = -math.inf
+    restart_timer: Callable[[], None] | None = None
+    restarted_at: float = -math.inf
 
     def wind(self) -> None:
-        """Say that a kernel has returned. Winding starts a thread, so it happens at most once a second."""
-        if self.report is not None and time.monotonic() > self.wound + 1:
-            self.wound = time.monotonic()
-            faulthandler.dump_traceback_later(self.seconds + 1, exit=True, file=self.report)
-
-    def rest(self) -> None:
-        self.wound = -math.inf
-        faulthandler.cancel_dump_traceback_later()
+        """Say that a kernel has returned."""
+        if self.restart_timer is not None and time.monotonic() > self.restarted_at + INTERVAL:
+            self.restarted_at = time.monotonic()
+            self.restart_timer()
 
 
 WATCHDOG = Watchdog()
+
+
+def connect(restart_timer: Callable[[], None]) -> None:
+    """Hand this process's watchdog the timer of the worker that it runs in."""
+    WATCHDOG.restart_timer = restart_timer

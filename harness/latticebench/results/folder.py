@@ -5,7 +5,7 @@ Work in progress lies in .unfinished/REQUEST/: the result being built, and the f
 
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,18 +18,18 @@ LOCK = ".lock"
 UNFINISHED = ".unfinished"
 STAGING = "result"
 PARTS = "parts"
-JOINED = "joined.json"
-"""Among the parts, once their samples are on their way into the staged ensemble."""
 REPORT = "report.html"
 REPORT_MARK = b'<meta name="generator" content="latticebench">'
 ADVICE = "Choose another folder, or pass --overwrite."
 
 
 def workspace(folder: Path, request: str) -> Path:
+    """Return the place for a request's work in progress."""
     return folder / UNFINISHED / request[:16]
 
 
 def finished(folder: Path, request: str) -> bool:
+    """Whether the folder has this request's result."""
     try:
         return read_summary(folder).get("request") == request
     except InputError:
@@ -42,14 +42,15 @@ def refuse_file(folder: Path) -> None:
 
 
 def refuse_other_files(folder: Path) -> None:
-    if other := next(folder.glob("[!.]*"), None):
+    other = next(folder.glob("[!.]*"), None)
+    if other is not None:
         raise InputError(f"{folder} already holds other files, such as {other.name}. {ADVICE}")
 
 
 def refuse_other_work(folder: Path, request: str) -> None:
-    if any(
-        part.parents[1] != workspace(folder, request) for part in folder.glob(f"{UNFINISHED}/*/{PARTS}/*")
-    ):
+    """Refuse a folder that has the saved parts of another request."""
+    owners = {part.parents[1] for part in folder.glob(f"{UNFINISHED}/*/{PARTS}/*")}
+    if owners - {workspace(folder, request)}:
         raise InputError(f"{folder} holds a different run, unfinished. {ADVICE}")
 
 
@@ -78,6 +79,7 @@ def holds(folder: Path, request: str, overwrite: bool) -> bool:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
+    """Turn a failure of the file system into an error that names the folder."""
     try:
         yield
     except OSError as error:
@@ -86,6 +88,7 @@ def writing(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def locked(folder: Path, wait: bool = False) -> Iterator[None]:
+    """Make the folder, and keep other runs out of it. If one is there, wait or refuse."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / LOCK, timeout=-1 if wait else 0):
@@ -95,7 +98,7 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
 
 
 def write(path: Path, content: bytes) -> None:
-    """All of the new file or, whatever happens, all of the old one."""
+    """Replace a file in one step, so that whatever happens it is all old or all new."""
     draft = path.with_name(f".{uuid.uuid4().hex}")
     try:
         draft.write_bytes(content)
@@ -105,32 +108,34 @@ def write(path: Path, content: bytes) -> None:
 
 
 def is_report(path: Path) -> bool:
+    """Whether a file is a page that latticebench wrote, and so may replace."""
     with suppress(OSError), path.open("rb") as file:
         return REPORT_MARK in file.read(1024)
     return False
 
 
 def clear(folder: Path, keep: str = "") -> None:
+    """Remove everything in a folder but the entry named `keep`."""
     for path in folder.glob("*"):
-        if path.name != keep:
-            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+        if path.name == keep:
+            continue
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink()
 
 
 @contextmanager
 def staged(folder: Path, request: str) -> Iterator[Path]:
-    """A place to build a result, for `publish`. A failure leaves only the parts of a scan behind."""
+    """Give an empty place to build a result, for `publish`. A failure leaves only a scan's parts behind."""
     work = workspace(folder, request)
-
-    def reset() -> None:
-        clear(work / STAGING, keep="ensemble.h5" if (work / PARTS / JOINED).exists() else "")
-
     (work / STAGING).mkdir(parents=True, exist_ok=True)
-    reset()
+    clear(work / STAGING)
     try:
         yield work / STAGING
     except BaseException:
         with suppress(OSError):
-            reset()
+            clear(work / STAGING)
         for empty in work / STAGING, work / PARTS, work, work.parent:
             with suppress(OSError):
                 empty.rmdir()
@@ -151,3 +156,23 @@ def publish(folder: Path, request: str) -> bool:
             (staging / name).replace(folder / name)
     shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
     return True
+
+
+def fill(
+    folder: Path, request: str, build: Callable[[Path], None], overwrite: bool, wait: bool = False
+) -> None:
+    """Have `build` write a request's result in a place of its own, and then move it into the folder.
+
+    With `wait`, this takes its turn after any run that is writing there, and never repeats a finished run of
+    the same request, even if told to overwrite.
+    """
+    with locked(folder, wait):
+        # Another run may have finished here since the caller looked.
+        if (wait and finished(folder, request)) or holds(folder, request, overwrite):
+            return
+        if overwrite:
+            clear(folder / UNFINISHED, keep=workspace(folder, request).name)
+        if not publish(folder, request):  # An interrupted run may have left its result whole.
+            with staged(folder, request) as staging:
+                build(staging)
+            publish(folder, request)

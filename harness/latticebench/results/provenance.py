@@ -15,11 +15,13 @@ from latticebench.sampling import stream
 
 @cache
 def versions() -> dict[str, Any]:
+    """Return the versions of latticebench and of its random stream."""
     return {"latticebench": version("latticebench"), "stream": stream.VERSION}
 
 
 @cache
 def machine() -> dict[str, str]:
+    """Describe Python, the numerical libraries, the operating system and the processor."""
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
@@ -33,6 +35,7 @@ def machine() -> dict[str, str]:
 
 
 def environment(backends: Iterable[Backend], threads: int) -> dict[str, Any]:
+    """Return the `environment` of a result that these backends made just now."""
     details = {}
     for backend in backends:
         with blame(f"backend {backend.name!r}"):

@@ -1,14 +1,14 @@
 """`bench`: validate the backends, time them, and rank those that are right."""
 
 import os
-import shlex
 import time
 import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 from pydantic import Field
@@ -24,9 +24,9 @@ from latticebench.reports.page import report
 from latticebench.results import folder, provenance
 from latticebench.results.result import Result, load, save
 from latticebench.timing.figures import draw_scaling, figure_name
-from latticebench.timing.race import Entry, Race
-from latticebench.timing.remote import Remote
-from latticebench.validation.running import TIMEOUTS, candidates, several, validate
+from latticebench.timing.remote import RemoteStopwatch
+from latticebench.timing.turns import Timing, TurnTaker
+from latticebench.validation.running import TIMEOUTS, Finding, as_list, candidates, command_line, validate
 from latticebench.workloads import Workload
 
 if TYPE_CHECKING:
@@ -48,91 +48,132 @@ CAPTION = (
     "The rate of each backend's {} kernel against the lattice's side. Bars span the middle half of the runs."
 )
 
-Chosen = list[tuple[str, int, Workload]]
+KernelWorkloads = list[tuple[str, Workload]]
+"""Workloads, each with the name of the kernel that it is for."""
+Findings = dict[str, list[Finding]]
+"""For each backend that was validated, the outcome of each case."""
 
 
-class Options(Common):
+class BenchOptions(Common):
+    """The options of `bench` that need checking."""
+
     repeats: int = Field(default=7, ge=3, le=1000)
     limit: float = Field(default=3.0, gt=0, le=3600)
 
 
 @dataclass(frozen=True, eq=False)
 class Benchmarks(Result):
+    """The result of `bench`. It belongs to no task, so it draws its own figures."""
+
     def figures(self) -> dict[str, "Figure"]:
         return draw_scaling(self.tables["speed"])
 
 
-def chosen_workloads(kernels: list[str], texts: list[str]) -> Chosen:
-    """Each with its kernel and number. A family's sizes come in order."""
-    every: Chosen = []
+class Measurements(NamedTuple):
+    speed: pd.DataFrame
+    checks: list[Check]
+    """For each timing, whether it could be made."""
+    environments: dict[str, Any]
+    """The libraries and devices of each backend."""
+
+
+def workloads_of(kernels: list[str]) -> KernelWorkloads:
+    """Return the workloads that these kernels' contracts list, family by family, smallest first."""
+    every: KernelWorkloads = []
     for name in kernels:
         if name not in registry().kernels:
             raise InputError(unknown("kernel", name, registry().kernels))
         with blame(f"the workloads of kernel {name!r}"):
-            listed = list(enumerate(resolve(registry().kernels[name].workloads)()))
-            families = [workload.family for _, workload in listed]
-            every += (
-                (name, *pair)
-                for pair in sorted(listed, key=lambda p: (families.index(p[1].family), p[1].size))
-            )
+            families: dict[str, list[Workload]] = {}
+            for workload in resolve(registry().kernels[name].workloads)():
+                families.setdefault(workload.family, []).append(workload)
+            for family in families.values():
+                every += [(name, workload) for workload in sorted(family, key=lambda member: member.size)]
+    return every
+
+
+def matching(workloads: KernelWorkloads, texts: list[str]) -> KernelWorkloads:
+    """Keep the workloads with any of these texts in their name, or all if there are no texts."""
+    names = [workload.name for _, workload in workloads]
+    picked = set()
     for text in texts:
-        if not any(text.lower() in workload.name.lower() for *_, workload in every):
-            raise InputError(unknown("workload", text, (workload.name for *_, workload in every)))
-    return [row for row in every if not texts or any(text.lower() in row[2].name.lower() for text in texts)]
+        matches = [name for name in names if text.lower() in name.lower()]
+        if not matches:
+            raise InputError(unknown("workload", text, names))
+        picked.update(matches)
+    return [(kernel, workload) for kernel, workload in workloads if workload.name in picked or not texts]
 
 
 def runs_on(backend: Backend, kernel: str, workload: Workload) -> bool:
     return kernel in backend.kernels and (workload.use != "device" or backend.synchronize is not None)
 
 
-def standing(findings: Sequence[Any], kernel: str) -> str:
-    """Why a backend's kernel gets no rank, if it gets none."""
+def why_unranked(findings: Sequence[Finding], kernel: str) -> str:
+    """Return the reason why a backend's kernel gets no rank, or nothing if it gets one."""
     if not findings:
         return "not validated"
     if overall(findings) in (Status.FAIL, Status.ERROR):
         return "failed validation"
     # One that skips its work is too slow to judge, and would have the highest rate of all.
-    return "" if overall(f for f in findings if f.kernel == kernel) == Status.PASS else "inconclusive"
+    if overall(finding for finding in findings if finding.kernel == kernel) != Status.PASS:
+        return "inconclusive"
+    return ""
 
 
-def rows_of(kernel: str, workload: Workload, entries: list[Entry], findings: dict[str, Any]) -> pd.DataFrame:
+def speed_rows(kernel: str, workload: Workload, timings: list[Timing], findings: Findings) -> pd.DataFrame:
+    """Return the rows of the table `speed` for one workload."""
     head = {"kernel": kernel, "workload": workload.name, "family": workload.family, "size": workload.size}
-    table = pd.DataFrame([head | entry.columns() | {"unit": workload.unit} for entry in entries])
-    notes = [e.missed.reason if e.missed else standing(findings.get(e.backend, ()), kernel) for e in entries]
+    table = pd.DataFrame([head | timing.columns() | {"unit": workload.unit} for timing in timings])
+    notes = [
+        timing.not_timed.reason
+        if timing.not_timed
+        else why_unranked(findings.get(timing.backend, ()), kernel)
+        for timing in timings
+    ]
     reference = table.per_second[table.backend == selection.REFERENCE].max()
-    right = table.per_second.where([note in ("", "not validated") for note in notes])
-    ranks = right.where([not note for note in notes]).rank(ascending=False, method="min")
-    return table.assign(speed_up=right / reference, rank=ranks, note=notes)
+    credible = table.per_second.where([note in ("", "not validated") for note in notes])
+    ranks = credible.where([not note for note in notes]).rank(ascending=False, method="min")
+    return table.assign(speed_up=credible / reference, rank=ranks, note=notes)
 
 
 def measure(
-    backends: list[Backend], chosen: Chosen, options: Options, findings: dict[str, Any], bar: Progress
-) -> Any:
-    """The rows of `speed`, a check for each timing that went wrong, and the backends' versions."""
+    backends: list[Backend],
+    workloads: KernelWorkloads,
+    options: BenchOptions,
+    findings: Findings,
+    progress: Progress,
+) -> Measurements:
+    """Time each workload on every backend that can run it."""
     tables, checks = [], []
+    timeout = max(TIMEOUTS["quick"], 10 * options.limit)
     with ExitStack() as stack:
-        timeout = max(TIMEOUTS["quick"], 10 * options.limit)
-        remotes = {
-            b.name: stack.enter_context(closing(Remote(b, options.thread_count, timeout))) for b in backends
-        }
-        race = Race(remotes, options.repeats, options.limit)
-        bar.begin("Timing", len(chosen))
-        for kernel, number, workload in chosen:
-            entries = race.run(
-                kernel, number, workload, [b.name for b in backends if runs_on(b, kernel, workload)]
+        stopwatches = {
+            backend.name: stack.enter_context(
+                closing(RemoteStopwatch(backend, options.thread_count, timeout))
             )
-            tables.append(rows_of(kernel, workload, entries, findings))
-            for entry in entries:
-                status, detail = entry.missed or (Status.PASS, f"{len(entry.laps)} runs")
-                checks.append(Check(f"timing {entry.backend}, {kernel}, {workload.name}", status, detail))
-            bar.advance(1)
-    return pd.concat(tables, ignore_index=True), checks, race.facts
+            for backend in backends
+        }
+        turns = TurnTaker(stopwatches, options.repeats, options.limit)
+        progress.begin("Timing", len(workloads))
+        for kernel, workload in workloads:
+            able = [backend.name for backend in backends if runs_on(backend, kernel, workload)]
+            timings = turns.time(kernel, workload, able)
+            tables.append(speed_rows(kernel, workload, timings, findings))
+            for timing in timings:
+                status, detail = timing.not_timed or (Status.PASS, f"{len(timing.laps)} runs")
+                checks.append(Check(f"timing {timing.backend}, {kernel}, {workload.name}", status, detail))
+            progress.advance(1)
+    return Measurements(pd.concat(tables, ignore_index=True), checks, turns.environments)
 
 
-def verdict(backend: str, findings: Sequence[Any]) -> Check:
+def validation_check(backend: str, findings: Sequence[Finding]) -> Check:
+    """Sum up a backend's validation in one check, which quotes the first of its gravest problems."""
     status = overall(findings)
-    first = next((f": {f}" for f in findings if f.status == status != Status.PASS), "")
-    return Check(f"validation of {backend}", status, tally(findings) + first)
+    detail = tally(findings)
+    gravest = [finding for finding in findings if finding.status == status]
+    if gravest and status != Status.PASS:
+        detail += f": {gravest[0]}"
+    return Check(f"validation of {backend}", status, detail)
 
 
 def bench(
@@ -153,62 +194,89 @@ def bench(
 
     `workload` picks those with this text in their name. Nothing is written unless `out` names a folder.
     """
-    options = parse(Options, {"seed": seed, "threads": threads, "repeats": repeats, "limit": limit})
-    named = [b for b in candidates(several(backend)) if not selection.why_unavailable(b)]
-    chosen = chosen_workloads(several(kernel) or list(registry().kernels), list(map(str, several(workload))))
-    if not (chosen := [row for row in chosen if any(runs_on(b, row[0], row[2]) for b in named)]):
-        raise InputError("none of these backends can run any of these workloads")
-    request, began = uuid.uuid4().hex, time.perf_counter()  # No earlier timing stands for this one.
-    if out is not None:
-        with folder.writing(Path(out)):
-            folder.holds(Path(out), request, overwrite)
-    kernels = list(dict.fromkeys(name for name, *_ in chosen))
-    named = [b for b in named if set(kernels) & set(b.kernels)]
-    findings = (
-        {}
-        if no_validation
-        else validate(named, kernel=kernels, seed=seed, threads=threads, progress=progress).checks
+    options = parse(BenchOptions, {"seed": seed, "threads": threads, "repeats": repeats, "limit": limit})
+    available = [found for found in candidates(as_list(backend)) if not selection.why_unavailable(found)]
+    listed = workloads_of(as_list(kernel) or list(registry().kernels))
+    return time_workloads(
+        available,
+        matching(listed, [str(text) for text in as_list(workload)]),
+        options,
+        chosen_by={"kernel": as_list(kernel), "workload": as_list(workload)},
+        validated=not no_validation,
+        out=None if out is None else Path(out),
+        overwrite=overwrite,
+        progress=progress,
     )
-    backends = {selection.REFERENCE: registry().backends[selection.REFERENCE]} | {b.name: b for b in named}
+
+
+def time_workloads(
+    backends: list[Backend],
+    workloads: KernelWorkloads,
+    options: BenchOptions,
+    *,
+    chosen_by: dict[str, list[Any]],
+    validated: bool,
+    out: Path | None,
+    overwrite: bool,
+    progress: bool,
+) -> Result:
+    """Validate these backends, and time them beside the reference on any workloads that can be pickled.
+
+    `chosen_by` has the values of the options that picked the workloads, for the command that repeats the run.
+    """
+    workloads = [pair for pair in workloads if any(runs_on(backend, *pair) for backend in backends)]
+    if not workloads:
+        raise InputError("none of these backends can run any of these workloads")
+    began = time.perf_counter()
+    request = uuid.uuid4().hex  # No earlier timing stands for this one.
+    if out is not None:
+        with folder.writing(out):
+            folder.holds(out, request, overwrite)  # This refuses an occupied folder before the work is done.
+    kernels = list(dict.fromkeys(kernel for kernel, _ in workloads))
+    backends = [backend for backend in backends if not set(kernels).isdisjoint(backend.kernels)]
+    findings: Findings = {}
+    notes = []
+    if validated:
+        findings = validate(
+            backends, kernel=kernels, seed=options.seed, threads=options.threads, progress=progress
+        ).checks
+    else:
+        notes.append("No backend was validated, so the verdict says only that they ran.")
+    timed = {backend.name: backend for backend in [registry().backends[selection.REFERENCE], *backends]}
     with showing_progress(progress) as bar:
-        speed, checks, facts = measure(list(backends.values()), chosen, options, findings, bar)
-    params = {"backend": [b.name for b in named], "kernel": several(kernel), "workload": several(workload)}
-    params |= {
-        name: [value] for name, value in (options.model_dump() | {"threads": options.thread_count}).items()
+        measured = measure(list(timed.values()), workloads, options, findings, bar)
+
+    params: dict[str, list[Any]] = {
+        "backend": [backend.name for backend in backends],
+        **chosen_by,
+        "seed": [options.seed],
+        "threads": [options.thread_count],
+        "repeats": [options.repeats],
+        "limit": [options.limit],
     }
-    pairs = [
-        (name, value) for name, values in ({"plugin": registry().files} | params).items() for value in values
-    ]
-    words = [word for name, value in pairs for word in (f"--{name}", str(value))] + [
-        "--no-validation"
-    ] * no_validation
+    command = command_line("bench", [(name, value) for name, values in params.items() for value in values])
     result = Benchmarks(
         task="bench",
         params=params,
-        seed=seed,
-        backend=", ".join(backends),
+        seed=options.seed,
+        backend=", ".join(timed),
         kernels={},
         request=request,
         timing={"seconds": time.perf_counter() - began},
-        environment=provenance.environment([], options.thread_count) | {"backends": facts},
+        environment=provenance.environment([], options.thread_count) | {"backends": measured.environments},
         metrics={},
-        checks=[*(verdict(*pair) for pair in findings.items()), *checks],
-        tables={"speed": speed},
+        checks=[*(validation_check(name, own) for name, own in findings.items()), *measured.checks],
+        tables={"speed": measured.speed},
         ensemble=None,
         arrays={},
-        notes=["No backend was validated, so the verdict says only that they ran."] * no_validation,
-        command=shlex.join(["latticebench", "bench", *words]),
+        notes=notes,
+        command=command if validated else f"{command} --no-validation",
         captions={figure_name(name): CAPTION.format(name) for name in kernels},
         headline={"speed": HEADLINE},
     )
-    return result if out is None else stored(result, Path(out), overwrite)
-
-
-def stored(result: Result, out: Path, overwrite: bool) -> Result:
-    with folder.writing(out), folder.locked(out):
-        folder.holds(out, result.request, overwrite)
-        with folder.staged(out, result.request) as staging:
-            save(result, staging)
-        folder.publish(out, result.request)
+    if out is None:
+        return result
+    with folder.writing(out):
+        folder.fill(out, request, partial(save, result), overwrite)
     report(out)
     return Benchmarks(**vars(load(out)))

@@ -19,6 +19,8 @@ GREATEST_GROWTH = 30
 
 
 class Lap(NamedTuple):
+    """One timed call: its seconds, the amount of work that it did, and its number of rounds."""
+
     seconds: float
     amount: float
     rounds: int = 1
@@ -32,14 +34,19 @@ class Stopwatch:
     ) -> None:
         began = perf_counter()
         self.prepare = partial(workload.prepare, selection.implementation(backend, kernel), threads)
-        self.call, self.rounds, self.synchronize = self.prepare(), 1, backend.synchronize or (lambda: None)
+        self.call = self.prepare()
+        self.rounds = 1
+        self.synchronize = backend.synchronize or (lambda: None)
         self.lap()
         self.warm_up = perf_counter() - began
-        """Importing, compiling, preparing and the first round."""
-        while (taken := self.lap().seconds) < seconds / 2:
+        """The seconds spent on importing, compiling, preparing and the first round."""
+        taken = self.lap().seconds
+        while taken < seconds / 2:
             self.rounds = math.ceil(self.rounds * min(seconds / max(taken, 1e-9), GREATEST_GROWTH))
+            taken = self.lap().seconds
 
     def lap(self) -> Lap:
+        """Time one call, including any work that it leaves queued on a device."""
         self.synchronize()
         began = perf_counter()
         amount = self.call(self.rounds)
@@ -51,12 +58,13 @@ class Stopwatch:
 
 
 def peak_memory(call: Callable[[], object]) -> int:
-    """The bytes that a call adds at its peak.
+    """Return the bytes that a call adds at its peak.
 
     Tracing sees all that Python and NumPy allocate, even from memory that the process holds already.
     The resident size, read every millisecond, sees other libraries too.
     """
-    process, finished = psutil.Process(), threading.Event()
+    process = psutil.Process()
+    finished = threading.Event()
     sizes = [process.memory_info().rss]
 
     def watch() -> None:

@@ -1,29 +1,31 @@
 """A repository's project, installed as it is at some commit, and a process that runs its benchmarks."""
 
-import json
 import math
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
+import cloudpickle
 from filelock import FileLock
 
 from latticebench.errors import InputError
+from latticebench.execution.worker import BLAS_THREADS, Worker
 from latticebench.tracking.suite import TIMEOUT
 
 CONFIGURATION = Path("asv.conf.json")
 BUILDS = Path(".asv", "builds")
 BUILDS_KEPT = 6
-ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"], "1")
+ONE_THREAD = dict.fromkeys([*BLAS_THREADS, "OMP_NUM_THREADS"], "1")
 
 
 def command(*words: str | Path, **environment: str) -> str:
+    """Run a program such as git or pip, with these environment variables, and return what it prints."""
     try:
         done = subprocess.run(words, capture_output=True, text=True, env=os.environ | environment)
     except FileNotFoundError:
@@ -34,6 +36,7 @@ def command(*words: str | Path, **environment: str) -> str:
 
 
 def tree_of(commit: str) -> str:
+    """Return the hash of a commit's files."""
     try:
         return command("git", "rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
     except InputError:
@@ -43,7 +46,7 @@ def tree_of(commit: str) -> str:
 
 
 def working_tree() -> str:
-    """The files as they are now, committed or not. The repository's own index is left alone."""
+    """Return the hash of the files as they are now, committed or not. Git's own index is left alone."""
     with tempfile.TemporaryDirectory() as folder:
         index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         command("git", "read-tree", "HEAD", **index)
@@ -53,11 +56,13 @@ def working_tree() -> str:
 
 @dataclass(frozen=True)
 class Checkout:
+    """A folder with the files of one commit in source/, and their build in site/."""
+
     folder: Path
 
     @classmethod
     def of(cls, tree: str) -> Self:
-        """Without its dependencies, so that two checkouts differ in the project's own code alone."""
+        """Build a git tree without its dependencies, so that two builds differ in their own code alone."""
         BUILDS.mkdir(parents=True, exist_ok=True)
         (BUILDS.parent / ".gitignore").write_text("*\n")
         folder = BUILDS.resolve() / f"{tree[:16]}-{sys.implementation.cache_tag}"
@@ -72,64 +77,52 @@ class Checkout:
                     pip = sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"
                     command(*pip, "--target", folder / "site", folder / "source")
             (folder / "ready").touch()
-            for stale in sorted(BUILDS.glob("*/ready"), key=lambda path: -path.stat().st_mtime)[BUILDS_KEPT:]:
+            newest_first = sorted(BUILDS.glob("*/ready"), key=lambda path: -path.stat().st_mtime)
+            for stale in newest_first[BUILDS_KEPT:]:
                 shutil.rmtree(stale.parent)
         return cls(folder)
 
     @property
     def suite(self) -> Path | None:
+        """The folder of the checkout's asv suite, if it has one."""
         from asv.config import Config
 
         path = self.folder / "source" / CONFIGURATION
         return path.parent / Config.load(str(path)).benchmark_dir if path.exists() else None
 
 
-class Answer(NamedTuple):
+class Reading(NamedTuple):
+    """What one run of a benchmark gave. The value is NaN if it was skipped or failed."""
+
     value: float = math.nan
-    """NaN if it was skipped."""
     error: str = ""
 
 
 class Runner:
-    """A process in which the checkout's build comes first on the path."""
+    """A checkout's asv suite, in a worker that has the checkout's build first on its path."""
 
     def __init__(self, checkout: Checkout) -> None:
-        self.errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
-        path = os.pathsep.join(filter(None, [str(checkout.folder / "site"), os.environ.get("PYTHONPATH")]))
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("runner.py"), str(checkout.suite)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.errors,
-            text=True,
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": path},
+        from latticebench.tracking import service  # It needs asv, which is optional.
+
+        cloudpickle.register_pickle_by_value(service)
+        self.worker = Worker(
+            partial(service.SuiteService, str(checkout.suite)),
+            ONE_THREAD,
+            timeout=TIMEOUT,
+            capture=True,
+            checkout=checkout.folder / "site",
         )
-        listing = self._read()
-        self.error: str = listing.pop("error", "")
-        self.benchmarks: dict[str, dict[str, str]] = listing
+        listing = self.worker.call("listing")
+        self.error = listing.death
+        """Why the suite does not load, if it does not."""
+        self.benchmarks: dict[str, dict[str, str]] = listing.value or {}
 
-    def run(self, name: str) -> Answer:
-        assert self.process.stdin
+    def run(self, name: str) -> Reading:
+        """Run a benchmark once. If that ends the process, the next run gets a new one."""
         if self.error:
-            return Answer(error=self.error)
-        print(self.benchmarks[name]["address"], file=self.process.stdin, flush=True)
-        return Answer(**self._read())
-
-    def _read(self) -> dict[str, Any]:
-        assert self.process.stdout
-        timer = threading.Timer(TIMEOUT, self.process.kill)
-        timer.start()
-        try:
-            line = self.process.stdout.readline()
-        finally:
-            timer.cancel()
-        if line:
-            return json.loads(line)
-        self.errors.seek(0)
-        last = self.errors.read().strip().rpartition("\n")[2]
-        return {"error": f"its process ended with code {self.process.wait()}: {last}"}
+            return Reading(error=self.error)
+        reply = self.worker.call("run", self.benchmarks[name]["address"])
+        return Reading(error=reply.death) if reply.death else Reading(*reply.value)
 
     def close(self) -> None:
-        self.process.kill()
-        self.process.communicate()
-        self.errors.close()
+        self.worker.close()

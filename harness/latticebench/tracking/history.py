@@ -19,46 +19,47 @@ from latticebench.tracking.checkouts import CONFIGURATION, ONE_THREAD, command
 
 
 def asv(*arguments: str) -> int:
+    """Run asv's command line on one thread, and return its exit code."""
     return subprocess.run([sys.executable, "-m", "asv", *arguments], env=os.environ | ONE_THREAD).returncode
 
 
-def machine() -> str:
-    """Hosts come and go in CI, but those with one model of CPU can share a history."""
+def register_machine() -> str:
+    """Tell asv of this machine, and return its name. Hosts come and go in CI, so that is its CPU's model."""
     processor = provenance.machine()["processor"]
-    # A virtual machine may give one name to several generations, which these numbers tell apart.
+    words = re.findall(r"[a-z0-9]+", re.sub(r"\((r|tm)\)", "", processor.lower()))
+    # A virtual machine may give one name to several generations, which their family and model tell apart.
     info = Path("/proc/cpuinfo")
-    numbers = re.findall(r"^(?:cpu family|model)\s*: (\d+)", info.read_text() if info.exists() else "", re.M)[
-        :2
-    ]
-    name = (
-        "-".join(re.findall(r"[a-z0-9]+", re.sub(r"\((r|tm)\)", "", processor.lower())) + numbers)
-        or "unknown"
-    )
+    if info.exists():
+        words += re.findall(r"^(?:cpu family|model)\s*: (\d+)", info.read_text(), re.MULTILINE)[:2]
+    name = "-".join(words) or "unknown"
     MachineCollection.save(name, Machine.get_defaults() | {"machine": name, "cpu": processor})
     return name
 
 
 def run(*arguments: str) -> int:
+    """Run the suite on the installed project, with these further arguments of `asv run`."""
     require_editable()
-    return asv("run", "--python=same", "--machine", machine(), "--show-stderr", *arguments)
+    return asv("run", "--python=same", "--machine", register_machine(), "--show-stderr", *arguments)
 
 
 def require_editable() -> None:
-    """asv times what is installed, which follows the files here only if it is editable."""
+    """Refuse unless the installed project, which is what asv times, follows the files in this folder."""
     project = Config.load(str(CONFIGURATION)).project
-    for installed in distributions(name=project):
-        origin = json.loads(installed.read_text("direct_url.json") or "{}")
-        here = origin.get("url") and Path(url2pathname(urlsplit(origin["url"]).path)).resolve() == Path.cwd()
-        if not (here and origin.get("dir_info", {}).get("editable")):
-            raise InputError(
-                f"the installed {project} is not the code in this folder. First: pip install --editable ."
-            )
+    installed = next(iter(distributions(name=project)), None)
+    if installed is None:
         return
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    editable = origin.get("dir_info", {}).get("editable")
+    if not editable or Path(url2pathname(urlsplit(origin["url"]).path)).resolve() != Path.cwd():
+        raise InputError(
+            f"the installed {project} is not the code in this folder. First: pip install --editable ."
+        )
 
 
 def record(pattern: str) -> int:
-    """asv times what is installed, so the files must be the commit's."""
-    if changed := command("git", "status", "--porcelain", "--untracked-files=no"):
+    """Time the benchmarks that match, and credit them to the current commit, whose files they must be."""
+    changed = command("git", "status", "--porcelain", "--untracked-files=no")
+    if changed:
         first = changed.splitlines()[0].split(maxsplit=1)[1]
         raise InputError(f"{first} differs from the commit that would be credited. Commit or stash it first.")
     return run("--bench", pattern, "--set-commit-hash", command("git", "rev-parse", "HEAD"))

@@ -26,41 +26,55 @@ Benchmarks = dict[str, Callable[[], object]]
 def benchmark(
     kind: str, title: str, call: Callable[[], object], version: str, **attributes: Any
 ) -> Benchmarks:
+    """Make a function that asv takes for a benchmark of this kind, `time` or `peakmem`."""
+
     def run() -> object:
         return call()
 
     run.__name__ = f"{kind}_" + re.sub(r"[\W_]+", "_", title.lower(), flags=re.ASCII).strip("_")
-    source = f"# {title}"
-    shown = {"pretty_name": title + ": peak memory" * (kind == "peakmem"), "pretty_source": source}
+    pretty_name = f"{title}: peak memory" if kind == "peakmem" else title
+    shown = {"pretty_name": pretty_name, "pretty_source": f"# {title}"}
     vars(run).update(shown | attributes, version=version, timeout=TIMEOUT, number=1)
     return {run.__name__: run}
 
 
-def kernel_benchmark(backend: Backend, kernel: str, workload: Workload) -> Benchmarks:
-    """Its clock runs slow by the amount of work in a call, so that asv records the time of one unit."""
-    watches: list[Any] = []
-    amount = [1.0]
+class KernelTimer:
+    """A kernel's benchmark. Its clock runs slow by the work in a call, so asv records one unit's time."""
 
-    def setup() -> None:
+    def __init__(self, backend: Backend, kernel: str, workload: Workload) -> None:
+        self.arguments = backend, kernel, workload
+        self.stopwatch: Any = None
+        self.amount = 1.0
+
+    def setup(self) -> None:
         from latticebench.timing.stopwatch import Stopwatch
 
-        if not watches:
+        if self.stopwatch is None:
             try:
-                watches.append(Stopwatch(backend, kernel, workload, 1, LAP_SECONDS))
+                self.stopwatch = Stopwatch(*self.arguments, 1, LAP_SECONDS)
             except InputError as error:
                 raise NotImplementedError(error) from error  # asv's way to skip.
-            amount[0] = watches[0].lap().amount
+            self.amount = self.stopwatch.lap().amount
 
+    def lap(self) -> object:
+        return self.stopwatch.lap()
+
+    def clock(self) -> float:
+        return perf_counter() / self.amount
+
+
+def kernel_benchmark(backend: Backend, kernel: str, workload: Workload) -> Benchmarks:
+    """Return the benchmark of one workload on one backend."""
+    timer = KernelTimer(backend, kernel, workload)
     title = f"{backend.name}: {kernel}, {workload.name}"
-    attributes = {"setup": setup, "timer": lambda: perf_counter() / amount[0]}
     short = f"{backend.name}, L = {workload.size}: {workload.family} ({kernel})"  # The site cuts off its end.
     return benchmark(
-        "time", title, lambda: watches[0].lap(), workload.version, pretty_name=short, **attributes
+        "time", title, timer.lap, workload.version, pretty_name=short, setup=timer.setup, timer=timer.clock
     )
 
 
 def kernel_benchmarks(names: Iterable[str] | None = None) -> Benchmarks:
-    """The tracked workloads, on one thread, of these backends or of all that are available.
+    """Return benchmarks of the tracked workloads, on one thread, for these backends or all available ones.
 
     The reference is there to be read, so it has only the smallest of each family.
     """
@@ -84,12 +98,12 @@ def run_task(task: str, params: Mapping[str, Any]) -> None:
 
 
 def task_benchmark(kind: str, title: str, task: str, params: Mapping[str, Any]) -> Benchmarks:
-    """The `time` or `peakmem` of a whole Python call, on one thread. One that fails a check has neither."""
+    """Return a benchmark of the `time` or `peakmem` of a task, on one thread. It fails if a check does."""
     call = partial(run_task, task, params)
+    if kind != "time":
+        return benchmark(kind, title, call, version_of(call))
     warm_up = cache(call)
-    return benchmark(
-        kind, title, call, version_of(call), **({"setup": lambda: warm_up()} if kind == "time" else {})
-    )
+    return benchmark(kind, title, call, version_of(call), setup=lambda: warm_up())
 
 
 def run_command(arguments: list[str]) -> None:
@@ -100,6 +114,6 @@ def run_command(arguments: list[str]) -> None:
 
 
 def command_benchmark(title: str, arguments: str) -> Benchmarks:
-    """The time of a command, from the start of its process."""
+    """Return a benchmark of the time of a command, from the start of its process."""
     call = partial(run_command, arguments.split())
     return benchmark("time", title, call, version_of(call))

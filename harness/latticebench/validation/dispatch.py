@@ -1,149 +1,154 @@
 """Running conformance cases, each backend in processes of its own."""
 
+import queue
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
-
-import cloudpickle
 
 from latticebench.checks import Check, Status
 from latticebench.conformance import judge, located
 from latticebench.errors import BackendError, InputError, describe
-from latticebench.execution.isolation import Worker
+from latticebench.execution import transport
+from latticebench.execution.worker import BLAS_THREADS, Worker
 from latticebench.plugins import selection
-from latticebench.plugins.records import Backend, Kernel, resolve
+from latticebench.plugins.records import Backend, resolve
 from latticebench.plugins.registry import registry
 from latticebench.results import provenance
 
 MOST_PROCESSES = 8
-POLL_SECONDS = 0.005
-IN_THIS_PROCESS = "Define it in a module that can be imported, or pass isolate=False."
+ADVICE = "Define it in a module that can be imported, or pass isolate=False."
 
 
-@dataclass(frozen=True)
-class Settings:
+class CaseRun(NamedTuple):
+    """One case to put to one backend, with all that decides its verdict."""
+
+    backend: str
+    kernel: str
+    number: int
+    """The case's place among those of its kernel."""
     level: str
     seed: int
     threads: int
     alarm: float
 
 
-class Job(NamedTuple):
-    backend: Backend
-    kernel: Kernel
-    number: int
-    """The case's place among those of its kernel."""
-    settings: Settings
-
-
 @dataclass(frozen=True)
-class Done:
+class CaseOutcome:
+    """What came of a `CaseRun`."""
+
     check: Check
     seconds: float = 0.0
     printed: str = ""
-    facts: dict[str, Any] = field(default_factory=dict)
+    environment: dict[str, Any] = field(default_factory=dict)
     """The backend's libraries and devices."""
 
 
-def perform(job: Job) -> Done:
-    backend, kernel, number, settings = job
-    case, began = resolve(kernel.cases)(settings.level)[number], time.perf_counter()
-    check = judge(
-        case, partial(selection.trial, backend, kernel.name, settings.seed, settings.threads, settings.alarm)
-    )
-    try:
-        facts = provenance.environment([backend], 1)["backends"] if check.status == Status.PASS else {}
-    except BackendError as error:
-        facts, check = {}, Check(check.name, Status.ERROR, located(error))
+def run_case(backend: Backend, run: CaseRun) -> CaseOutcome:
+    """Run one case in this process."""
+    case = resolve(registry().kernels[run.kernel].cases)(run.level)[run.number]
+    began = time.perf_counter()
+    check = judge(case, partial(selection.trial, backend, run.kernel, run.seed, run.threads, run.alarm))
+    environment = {}
+    if check.status == Status.PASS:
+        try:
+            environment = provenance.environment([backend], 1)["backends"]
+        except BackendError as error:
+            check = Check(check.name, Status.ERROR, located(error))
     # A case may return a class of its own, which another process could not rebuild.
     plain = Check(check.name, check.status, check.detail, check.p_value)
-    return Done(plain, time.perf_counter() - began, facts=facts)
+    return CaseOutcome(plain, time.perf_counter() - began, environment=environment)
 
 
-def parcel(item: Backend | Kernel) -> str | bytes:
-    """A name, where another process can find the object by it, and otherwise the object itself."""
-    if any(item is loaded for loaded in registry().loaded):
-        return item.name
+class CaseService:
+    """The service in a worker that runs one backend's cases. It keeps the backend's compiled code."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.backend: Backend | None = None
+        self.fault = ""
+        try:
+            self.backend, _ = transport.unpack(packed)
+        except Exception as error:
+            self.fault = f"a process of its own could not load it: {describe(error)}. {ADVICE}"
+
+    def run(self, run: CaseRun) -> CaseOutcome:
+        if self.backend is None:
+            return CaseOutcome(Check("", Status.ERROR, self.fault))
+        return run_case(self.backend, run)
+
+
+def pack_with_contracts(backend: Backend) -> bytes:
+    """Pack a backend with the contracts of its kernels, which a worker may not have either."""
+    contracts = [registry().kernels[name] for name in backend.kernels]
     try:
-        return cloudpickle.dumps(item)
-    except Exception as error:
-        reason = f"{item.name!r} cannot be sent to a process of its own: {describe(error)}."
-        raise InputError(f"{reason} {IN_THIS_PROCESS}") from error
+        return transport.pack((backend, contracts), f"backend {backend.name!r}")
+    except InputError as error:
+        raise InputError(f"{error}. {ADVICE}") from error
 
 
-ARRIVED: dict[bytes, Any] = {}
+def take_all(waiting: deque[CaseRun]) -> Iterator[CaseRun]:
+    """Take runs from a queue until it is empty. Several threads may share one."""
+    while True:
+        try:
+            yield waiting.popleft()
+        except IndexError:
+            return
 
 
-def opened(sent: str | bytes, known: dict[str, Any]) -> Any:
-    if isinstance(sent, str):
-        return known[sent]
-    if sent not in ARRIVED:
-        ARRIVED[sent] = cloudpickle.loads(sent)
-        known[ARRIVED[sent].name] = ARRIVED[sent]
-    return ARRIVED[sent]
+def drain(worker: Worker, waiting: deque[CaseRun]) -> Iterator[tuple[CaseRun, CaseOutcome]]:
+    """Have a worker run a backend's waiting cases. A crash costs one case, and a hang all that are left."""
+    for run in take_all(waiting):
+        reply = worker.call("run", run)
+        outcome = reply.value or CaseOutcome(Check("", Status.ERROR, reply.death))
+        yield run, replace(outcome, printed=reply.printed)
+        if reply.hung:
+            skipped = CaseOutcome(Check("", Status.INCONCLUSIVE, "not run, since an earlier case hung"))
+            for later in take_all(waiting):
+                yield later, skipped
 
 
-def perform_sent(files: list[Path], backend: str | bytes, kernel: str | bytes, *rest: Any) -> Done:
-    """The other process's side of `in_workers`."""
-    found = registry()
-    for path in files:
-        found.add_file(path)
-    try:
-        job = Job(opened(backend, found.backends), opened(kernel, found.kernels), *rest)
-    except Exception as error:
-        reason = f"a process of its own could not load it: {describe(error)}."
-        return Done(Check("", Status.ERROR, f"{reason} {IN_THIS_PROCESS}"))
-    return perform(job)
-
-
-def in_workers(jobs: Sequence[Job], cores: int, timeout: float) -> Iterator[tuple[int, Done]]:
-    """Each job's number and outcome, as it ends.
+def run_in_workers(
+    backends: dict[str, Backend], runs: Sequence[CaseRun], cores: int, timeout: float
+) -> Iterator[tuple[CaseRun, CaseOutcome]]:
+    """Yield each run with its outcome, as it ends.
 
     A backend has one process at a time, since it may claim a whole device or compile its code in each.
     The reference, which does neither, fills the cores that are left.
     """
-    items = {id(item): item for job in jobs for item in job[:2]}
-    parcels = {key: parcel(item) for key, item in items.items()}
-    waiting: dict[str, deque[int]] = {}
-    for n, job in sorted(enumerate(jobs), key=lambda pair: pair[1].backend.name == selection.REFERENCE):
-        waiting.setdefault(job.backend.name, deque()).append(n)
-    lanes = min(cores, MOST_PROCESSES, len(jobs if selection.REFERENCE in waiting else waiting))
-    running: dict[Worker, int] = {}
+    if not runs:
+        return
+    waiting: dict[str, deque[CaseRun]] = {}
+    for run in runs:
+        waiting.setdefault(run.backend, deque()).append(run)
+    packed = {name: pack_with_contracts(backends[name]) for name in waiting}
+    most = min(cores, MOST_PROCESSES)
+    turns = [name for name in waiting if name != selection.REFERENCE]
+    if selection.REFERENCE in waiting:
+        turns += [selection.REFERENCE] * min(most, len(waiting[selection.REFERENCE]))
+    processes = min(most, len(turns))
+    environment = dict.fromkeys(BLAS_THREADS, str(cores // processes))
+    events: queue.SimpleQueue[tuple[CaseRun, CaseOutcome] | Future[None]] = queue.SimpleQueue()
 
-    def start(worker: Worker, name: str) -> None:
-        running[worker] = waiting[name].popleft()
-        backend, kernel, *rest = jobs[running[worker]]
-        worker.start(
-            partial(perform_sent, registry().files, parcels[id(backend)], parcels[id(kernel)], *rest)
-        )
+    def take_turn(worker: Worker, name: str) -> None:
+        with closing(worker):
+            for pair in drain(worker, waiting[name]):
+                events.put(pair)
 
-    try:
-        while running or any(waiting.values()):
-            for name, queue in waiting.items():
-                while queue and len(running) < lanes:
-                    if name != selection.REFERENCE and any(
-                        jobs[n].backend.name == name for n in running.values()
-                    ):
-                        break
-                    start(Worker(timeout, cores // lanes), name)
-            time.sleep(POLL_SECONDS)
-            for worker, n in list(running.items()):
-                if (reply := worker.reply()) is None:
-                    continue
-                done, name = reply.value or Done(Check("", Status.ERROR, reply.death)), jobs[n].backend.name
-                yield n, replace(done, printed=reply.printed)
-                while reply.hung and waiting[name]:
-                    skipped = Check("", Status.INCONCLUSIVE, "not run, since an earlier case hung")
-                    yield waiting[name].popleft(), Done(skipped)
-                if waiting[name] and not reply.death:
-                    start(worker, name)
-                else:
-                    del running[worker]
-                    worker.close()
-    finally:
-        for worker in running:
-            worker.close()
+    # If this is interrupted, the workers are closed first, and that lets the threads end.
+    with ThreadPoolExecutor(processes) as threads, ExitStack() as workers:
+        for name in turns:
+            worker = Worker(partial(CaseService, packed[name]), environment, timeout=timeout, capture=True)
+            workers.callback(worker.close)
+            threads.submit(take_turn, worker, name).add_done_callback(events.put)
+        unfinished = len(turns)
+        while unfinished:
+            event = events.get()
+            if isinstance(event, Future):
+                event.result()  # This raises whatever the thread did.
+                unfinished -= 1
+            else:
+                yield event

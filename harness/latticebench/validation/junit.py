@@ -21,7 +21,7 @@ NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def document(report: Validation) -> str:
-    """A suite for each backend, and in it a class for each kernel."""
+    """Return the XML, with a suite for each backend, and in it a class for each kernel."""
     root = Element("testsuites", name="latticebench validate")
     for backend, checks in report.checks.items():
         if all(check.status == Status.UNSUPPORTED for check in checks):
@@ -41,19 +41,20 @@ def document(report: Validation) -> str:
     for group in root, *root:
         group.set("tests", str(len(group.findall(".//testcase"))))
         for name, tag in COUNTS.items():
-            if group is not root or name != "skipped":
+            if group is not root or name != "skipped":  # JUnit's schema has no such count on the root.
                 group.set(name, str(len(group.findall(f".//{tag}"))))
     indent(root)
     return NOT_XML.sub("\ufffd", f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n')
 
 
 def write(path: Path, report: Validation | None) -> None:
-    """With no report, only empty the file: a bad path then shows at once, and no old verdict lingers."""
+    """Write a report. With none, empty the file: a bad path then shows at once, and no old verdict stays."""
     try:
         if path.is_file():
             with path.open("rb") as file:
-                if (head := file.read(1000)) and b"<testsuite" not in head:
-                    raise InputError(f"{path} exists and is not a JUnit file. Choose another name.")
+                head = file.read(1000)
+            if head and b"<testsuite" not in head:
+                raise InputError(f"{path} exists and is not a JUnit file. Choose another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(document(report) if report else "", encoding="utf-8")
     except OSError as error:

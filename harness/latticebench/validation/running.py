@@ -1,7 +1,8 @@
-"""Putting backends to every kernel's conformance cases."""
+"""Choosing the cases of a validation, running them, and gathering the verdicts."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -15,13 +16,15 @@ from latticebench.plugins.records import Backend, resolve
 from latticebench.plugins.registry import registry
 from latticebench.progress import showing_progress
 from latticebench.results import provenance
-from latticebench.validation.dispatch import Done, Job, Settings, in_workers, perform
+from latticebench.validation.dispatch import CaseOutcome, CaseRun, run_case, run_in_workers
 
 TIMEOUTS = {"quick": 120.0, "full": 600.0}
 PROBLEMS = (Status.FAIL, Status.ERROR, Status.INCONCLUSIVE)
 
 
-class Options(Common):
+class ValidateOptions(Common):
+    """The options of `validate` that need checking."""
+
     level: Literal["quick", "full"] = "quick"
     timeout: float | None = Field(default=None, gt=0, le=10**6)
 
@@ -39,12 +42,14 @@ class Finding(Check):
 
     def __str__(self) -> str:
         chance = "" if self.p_value is None else f" (p = {self.p_value:.1g})"
-        again = f"\n  To reproduce: {self.reproduce}" * bool(self.reproduce)
+        again = f"\n  To reproduce: {self.reproduce}" if self.reproduce else ""
         return f'kernel {self.kernel}, case "{self.name}"\n  {self.detail}{chance}{again}'
 
 
 @dataclass(frozen=True)
 class Validation:
+    """The findings of `validate`."""
+
     level: str
     seed: int
     checks: dict[str, list[Finding]]
@@ -53,6 +58,7 @@ class Validation:
 
     @property
     def verdicts(self) -> dict[str, Status]:
+        """Each backend's status over all its cases."""
         return {
             backend: Status.UNAVAILABLE if checks[0].status == Status.UNAVAILABLE else overall(checks)
             for backend, checks in self.checks.items()
@@ -68,6 +74,7 @@ class Validation:
         return EXIT_CODES[self.status]
 
     def summary(self) -> dict[str, Any]:
+        """Return what `validate --json` prints."""
         rows = [
             {"backend": name, **asdict(check)} for name, checks in self.checks.items() for check in checks
         ]
@@ -75,12 +82,15 @@ class Validation:
         return {**head, "checks": rows, "environment": self.environment}
 
 
-def several(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple | set) else [given]
+def as_list(given: Any) -> list[Any]:
+    """Read an argument that may be None, one value or several."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple | set) else [given]
 
 
 def case_names(level: str) -> dict[str, list[str]]:
-    """For each kernel, its cases in order."""
+    """Return the names of each kernel's cases, in order."""
     names = {}
     for name, kernel in registry().kernels.items():
         with blame(f"the cases of kernel {name!r}"):
@@ -89,37 +99,84 @@ def case_names(level: str) -> dict[str, list[str]]:
 
 
 def chosen_cases(names: dict[str, list[str]], kernels: list[str], texts: list[str]) -> list[tuple[str, int]]:
-    """Each as its kernel and number. A text picks the case of that name, or else those that contain it."""
+    """Return the kernel and number of each case that is asked for.
+
+    A text picks the case of that name, or else those whose names contain it.
+    """
     for kernel in kernels:
         if kernel not in names:
             raise InputError(unknown("kernel", kernel, names))
-    every = {(k, n): name for k in names if k in (kernels or names) for n, name in enumerate(names[k])}
+    every = {
+        (kernel, number): name
+        for kernel in names
+        if kernel in kernels or not kernels
+        for number, name in enumerate(names[kernel])
+    }
     picked = set()
     for text in texts:
-        matches = [key for key, name in every.items() if name == text]
-        if not (
-            matches := matches or [key for key, name in every.items() if str(text).lower() in name.lower()]
-        ):
+        exact = [key for key, name in every.items() if name == text]
+        containing = [key for key, name in every.items() if str(text).lower() in name.lower()]
+        if not containing:
             raise InputError(unknown("case", text, every.values()))
-        picked.update(matches)
+        picked.update(exact or containing)
     return [key for key in every if key in picked or not texts]
 
 
-def reproducer(backend: Backend, kernel: str, case: str, options: Options, timeout: float | None) -> str:
-    settings = {"kernel": kernel, "case": case, "level": options.level, "seed": options.seed}
-    settings |= {"threads": options.thread_count} | ({"timeout": timeout} if timeout else {})
-    if not any(backend is loaded for loaded in registry().loaded):
-        return f"latticebench.validate(backend, {', '.join(f'{k}={v!r}' for k, v in settings.items())})"
-    pairs = [*(("plugin", path) for path in registry().files), ("backend", backend.name), *settings.items()]
-    return shlex.join(["latticebench", "validate", *(str(x) for k, v in pairs for x in (f"--{k}", v))])
+def reproducer(backend: Backend, kernel: str, case: str, options: ValidateOptions) -> str:
+    """Return the command that runs one case again or, for a backend made in memory, the Python call."""
+    settings: dict[str, object] = {
+        "kernel": kernel,
+        "case": case,
+        "level": options.level,
+        "seed": options.seed,
+        "threads": options.thread_count,
+    }
+    if options.timeout:
+        settings["timeout"] = options.timeout
+    if not registry().is_loaded(backend):
+        keywords = ", ".join(f"{name}={value!r}" for name, value in settings.items())
+        return f"latticebench.validate(backend, {keywords})"
+    return command_line("validate", [("backend", backend.name), *settings.items()])
+
+
+def command_line(command: str, options: Iterable[tuple[str, object]]) -> str:
+    """Write out a command with these options and their values, after the plugin files that are loaded."""
+    words = ["latticebench", command]
+    for name, value in [*(("plugin", path) for path in registry().files), *options]:
+        words += [f"--{name}", str(value)]
+    return shlex.join(words)
 
 
 def candidates(given: Iterable[str | Backend]) -> list[Backend]:
+    """Return the backends that are given, each once, or else all that are registered."""
     backends: dict[str, Backend] = {}
     for backend in map(selection.named_backend, given):
         if backends.setdefault(backend.name, backend) is not backend:
             raise InputError(f"two backends are named {backend.name!r}")
     return list((backends or registry().backends).values())
+
+
+def run_cases(
+    backends: dict[str, Backend], runs: list[CaseRun], options: ValidateOptions, isolate: bool
+) -> Generator[tuple[CaseRun, CaseOutcome], None, None]:
+    """Yield each run with its outcome, from workers or from this process."""
+    if isolate:
+        timeout = options.timeout or TIMEOUTS[options.level]
+        yield from run_in_workers(backends, runs, options.thread_count, timeout)
+    else:
+        for run in runs:
+            yield run, run_case(backends[run.backend], run)
+
+
+def finding(
+    backend: Backend, kernel: str, case: str, outcome: CaseOutcome, options: ValidateOptions
+) -> Finding:
+    """Give the outcome of a case its name and, if it is a problem, the way to show it again."""
+    check = outcome.check
+    again = reproducer(backend, kernel, case, options) if check.status in PROBLEMS else ""
+    return Finding(
+        case, check.status, check.detail, check.p_value, kernel, outcome.seconds, outcome.printed, again
+    )
 
 
 def validate(
@@ -139,42 +196,44 @@ def validate(
     `kernel` and `case` pick some of the cases, and change the verdict of none. A backend has hung if no
     call of it returns for `timeout` seconds. With `isolate=False` it runs in this process, unwatched.
     """
-    options = parse(Options, {"level": level, "seed": seed, "threads": threads, "timeout": timeout})
-    backends, names = candidates(several(backend)), case_names(level)
-    rows = chosen_cases(names, several(kernel), several(case))
-    reasons = {candidate.name: selection.why_unavailable(candidate) for candidate in backends}
-    available = sum(not reason for reason in reasons.values())
-    outcomes: dict[tuple[str, str, int], Done] = {}
-    jobs = []
-    for candidate in backends:
+    options = parse(ValidateOptions, {"level": level, "seed": seed, "threads": threads, "timeout": timeout})
+    backends = {candidate.name: candidate for candidate in candidates(as_list(backend))}
+    names = case_names(level)
+    cases = chosen_cases(names, as_list(kernel), as_list(case))
+    unavailable = {name: selection.why_unavailable(candidate) for name, candidate in backends.items()}
+    available = sum(not reason for reason in unavailable.values())
+
+    outcomes: dict[tuple[str, str, int], CaseOutcome] = {}
+    runs = []
+    for name, candidate in backends.items():
+        # The false-alarm rate is divided among all of a backend's cases, whichever of them are chosen.
         tests = available * sum(len(names.get(supplied, ())) for supplied in candidate.kernels)
-        settings = Settings(level, options.seed, options.thread_count, FALSE_ALARM_RATE / max(tests, 1))
-        for name, number in rows:
-            if reason := reasons[candidate.name]:
-                outcomes[candidate.name, name, number] = Done(Check("", Status.UNAVAILABLE, reason))
-            elif name in candidate.kernels:
-                jobs.append(Job(candidate, registry().kernels[name], number, settings))
+        alarm = FALSE_ALARM_RATE / max(tests, 1)
+        reason = unavailable[name]
+        for kernel_name, number in cases:
+            if reason:
+                outcomes[name, kernel_name, number] = CaseOutcome(Check("", Status.UNAVAILABLE, reason))
+            elif kernel_name not in candidate.kernels:
+                absent = Check("", Status.UNSUPPORTED, f"it has no {kernel_name} kernel")
+                outcomes[name, kernel_name, number] = CaseOutcome(absent)
             else:
-                absent = Check("", Status.UNSUPPORTED, f"it has no {name} kernel")
-                outcomes[candidate.name, name, number] = Done(absent)
-    patience = options.timeout or TIMEOUTS[level]
-    with showing_progress(progress) as bar:
-        bar.begin("Validating", len(jobs))
-        for n, done in (
-            in_workers(jobs, options.thread_count, patience) if isolate else enumerate(map(perform, jobs))
-        ):
-            outcomes[jobs[n].backend.name, jobs[n].kernel.name, jobs[n].number] = done
+                runs.append(
+                    CaseRun(name, kernel_name, number, level, options.seed, options.thread_count, alarm)
+                )
+
+    environments: dict[str, Any] = {}
+    with showing_progress(progress) as bar, closing(run_cases(backends, runs, options, isolate)) as finished:
+        bar.begin("Validating", len(runs))
+        for run, outcome in finished:
+            outcomes[run.backend, run.kernel, run.number] = outcome
+            environments |= outcome.environment
             bar.advance(1)
 
-    def finding(candidate: Backend, name: str, number: int) -> Finding:
-        done, title = outcomes[candidate.name, name, number], names[name][number]
-        check, problem = done.check, done.check.status in PROBLEMS
-        again = reproducer(candidate, name, title, options, options.timeout) if problem else ""
-        return Finding(
-            title, check.status, check.detail, check.p_value, name, done.seconds, done.printed, again
-        )
-
-    checks = {candidate.name: [finding(candidate, *row) for row in rows] for candidate in backends}
-    facts = {name: fact for done in outcomes.values() for name, fact in done.facts.items()}
-    environment = provenance.environment([], options.thread_count) | {"backends": dict(sorted(facts.items()))}
+    checks: dict[str, list[Finding]] = {name: [] for name in backends}
+    for name, candidate in backends.items():
+        for kernel_name, number in cases:
+            outcome = outcomes[name, kernel_name, number]
+            checks[name].append(finding(candidate, kernel_name, names[kernel_name][number], outcome, options))
+    environment = provenance.environment([], options.thread_count)
+    environment["backends"] = dict(sorted(environments.items()))
     return Validation(level, options.seed, checks, environment)

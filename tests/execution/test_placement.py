@@ -83,10 +83,10 @@ def test_the_last_shard_reports_another_shards_failure(toy, tmp_path, suite_file
 
 
 def test_a_worker_with_other_versions_refuses_the_job():
-    order = Job("sample", {}, "numpy", 0, 1).order(1)
-    assert order.job().request == order.request
+    spec = Job("sample", {}, "numpy", 0, 1).spec()
+    assert spec.rebuild(1).request == spec.request
     with pytest.raises(BackendError, match="other versions"):
-        order._replace(request="0" * 64).job()
+        spec._replace(request="0" * 64).rebuild(1)
 
 
 @pytest.mark.parametrize(
