@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import latticebench
 from latticebench import BackendError, InputError
-from latticebench.cli import display
+from latticebench.cli.run import print_result
 from latticebench.cli.suite import print_suite
 from latticebench.results.result import save
 from latticebench.results.tables import as_csv, digest, read_table, text_columns
@@ -47,7 +47,7 @@ def hostile(toy, suite_file, tmp_path):
 def test_names_stay_text_in_the_terminal_and_in_csv(hostile, capsys):
     result = hostile.result_of(hostile.jobs[0])
     print_suite(hostile)
-    display.print_result(result, result.headline)
+    print_result(result)
     shown = capsys.readouterr().out
     assert "\x1b" not in shown + str(InputError(HOSTILE))
     assert "[red]?[2J" in shown
@@ -145,3 +145,18 @@ def test_a_notebook_shows_figures_and_the_command_repeats_the_run(cli):
         r'<img src="data:image/png;base64,iVBOR.*Table observables', result._repr_html_(), re.DOTALL
     )
     assert json.loads(cli(*shlex.split(result.command)[1:], "--json").stdout)["request"] == result.request
+
+
+def test_the_terminal_and_the_page_show_the_results_own_headline(toy, capsys):
+    result = replace(latticebench.run("toy"), headline={"rows": ["mean", "point"]})
+    print_result(result)
+    printed = capsys.readouterr().out.splitlines()
+    assert ["mean", "point"] in [line.split() for line in printed]
+    assert re.findall(r'<th scope="col">(\w+)', result._repr_html_()) == ["mean", "point"]
+
+
+def test_an_agreement_is_one_short_verdict_with_its_detail_folded_away(tmp_path):
+    page = latticebench.report(FIXTURE, out=tmp_path / "page.html").read_text()
+    (cell,) = re.findall(r'<td data-label="Agreement"><details>(.*?)</details>', page, re.DOTALL)
+    verdict, detail = re.sub(r"</?span[^>]*>", "", cell).split("</summary>")
+    assert (verdict, detail.strip()) == ("<summary>identical", "Against numpy: every output is the same.")

@@ -250,6 +250,13 @@ def test_outputs_compare_by_their_rules(ours, theirs, rules, kind):
     assert (found, status) == (kind, {"differs": "fail", "not compared": "inconclusive"}.get(kind, "pass"))
 
 
+def test_values_that_differ_only_by_rounding_are_not_quoted():
+    ours = result_of({"kl": (1e-15, 1e-13), "epochs": (3, 0)})
+    theirs = result_of({"kl": (-1e-15, 1e-13), "epochs": (4, 0)})
+    detail = compare(ours, theirs, {}).verdict(1e-3)[2]
+    assert detail == "1 value within errors; 1 differing output left out, for want of an error"
+
+
 RESULT = result_of(
     {"tc": (2.27, 0.002), "bare": (0.5, 0)},
     {"file": {"w": np.array([[1, 1 + 1e-7]])}},

@@ -4,6 +4,7 @@ import json
 import math
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,35 +23,41 @@ from latticebench.results.tables import as_csv
 if TYPE_CHECKING:
     from latticebench.results.result import Result
 
-HEADER = ["", "Backend", "A second", "Spread", "Speed-up", "Rank", "Memory", "Warm-up", ""]
+COLUMNS = ["Backend", "A second", "Spread", "Speed-up", "Rank", "Memory", "Warm-up", ""]
+PREFIXES = ["", " k", " M", " G", " T"]
 
 
-def rate(value: float) -> str:
-    power = min(max(int(math.log10(value) // 3), 0), 4)
-    return f"{value / 1000**power:.4g}{['', ' k', ' M', ' G', ' T'][power]}"
+def with_prefix(value: float) -> str:
+    """Format a large number with an SI prefix, as in "1.25 G"."""
+    power = min(max(int(math.log10(value) // 3), 0), len(PREFIXES) - 1)
+    return f"{value / 1000**power:.4g}{PREFIXES[power]}"
 
 
-def cells(row: Any) -> list[str]:
-    forms: list[tuple[float, Any]] = [
-        (row.per_second, lambda value: f"{rate(value)} {row.unit}"),
-        (row.spread, "{:.1%}".format),
-        (row.speed_up, lambda value: format(value, ".3g" if value < 100 else ",.0f")),
-        (row["rank"], "{:.0f}".format),
-        (row.peak_bytes, lambda value: decimal(int(value))),
-        (row.warm_up_seconds, "{:.1f} s".format),
+def speed_cells(row: Any) -> list[str]:
+    """Format one row of the table `speed`, in the order of `COLUMNS`."""
+
+    def cell(column: str, form: Callable[[float], str]) -> str:
+        return "-" if math.isnan(row[column]) else form(row[column])
+
+    return [
+        row["backend"],
+        cell("per_second", lambda rate: f"{with_prefix(rate)} {row['unit']}"),
+        cell("spread", "{:.1%}".format),
+        cell("speed_up", lambda factor: f"{factor:.3g}" if factor < 100 else f"{factor:,.0f}"),
+        cell("rank", "{:.0f}".format),
+        cell("peak_bytes", lambda size: decimal(int(size))),
+        cell("warm_up_seconds", "{:.1f} s".format),
+        row["note"] if isinstance(row["note"], str) else "",
     ]
-    note = row.note if isinstance(row.note, str) else ""
-    return [row.backend, *("-" if math.isnan(value) else form(value) for value, form in forms), note]
 
 
 def print_speed(result: "Result") -> None:
+    """Print a table for each kernel, which names each workload only in its first row."""
     for kernel, table in result.tables["speed"].groupby("kernel", sort=False):
         names = table.workload.mask(table.workload.duplicated(), "")
-        print_table(
-            [kernel, *HEADER[1:]],
-            [[name, *cells(row)] for name, (_, row) in zip(names, table.iterrows(), strict=True)],
-        )
-    print_problems(("", check) for check in result.checks)
+        rows = [[name, *speed_cells(row)] for name, row in zip(names, table.to_dict("records"), strict=True)]
+        print_table([kernel, *COLUMNS], rows)
+    print_problems(result.checks)
     say(f"Checks: {tally(result.checks)}.")
     say(f"Timed on {result.environment['processor']}, with --threads {result.environment['threads']}.")
     say(f"Results in {result.folder}: report.html, speed.csv and the plots")

@@ -1,4 +1,4 @@
-"""The commands. Heavy modules are imported inside them, so that `--help` and `list` answer at once."""
+"""The entry point: it gathers the commands, and turns our errors into one message and an exit code."""
 
 import logging
 import sys
@@ -7,16 +7,17 @@ from typing import Annotated
 import typer
 
 import latticebench
-from latticebench import suites
-from latticebench.cli import display, track
+from latticebench.cli import track
 from latticebench.cli.authoring import PluginFiles, new_backend
 from latticebench.cli.bench import bench
-from latticebench.cli.options import AsJson, application, task_command
+from latticebench.cli.display import Notices
+from latticebench.cli.listing import list_plugins
+from latticebench.cli.options import application
 from latticebench.cli.report import report
+from latticebench.cli.run import run
 from latticebench.cli.suite import suite
 from latticebench.cli.validate import validate
-from latticebench.errors import InputError, LatticebenchError
-from latticebench.plugins.registry import registry
+from latticebench.errors import LatticebenchError
 
 app = application(no_args_is_help=True)
 
@@ -37,49 +38,11 @@ def commands(
     """Fast, cross-validated experiments for machine learning on lattice physics."""
 
 
-@app.command("list")
-def list_plugins(plugin: PluginFiles = None, as_json: AsJson = False) -> None:
-    """Show the tasks, suites and backends, and why a backend is unavailable."""
-    from latticebench.plugins.selection import default_candidates, why_unavailable
-
-    found, default = registry(), next(iter(default_candidates()), None)
-    reasons = {name: why_unavailable(backend) for name, backend in found.backends.items()}
-    listing = {
-        "tasks": [{"name": task.name, "summary": task.summary} for task in found.tasks.values()],
-        "suites": suites.listing(),
-        "backends": [
-            {
-                "name": name,
-                "summary": backend.summary,
-                "available": not reasons[name],
-                "reason": reasons[name],
-                "default": backend is default,
-                "kernels": list(backend.kernels),
-            }
-            for name, backend in found.backends.items()
-        ],
-        "failed_plugins": [{"name": name, "reason": reason} for name, reason in found.failures],
-    }
-    (display.print_json if as_json else display.print_listing)(listing)
-
-
-@app.command(
+app.command("list")(list_plugins)
+# The options of `run` depend on the task, so it passes on whatever it does not know.
+app.command(
     add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
-)
-def run(context: typer.Context, plugin: PluginFiles = None) -> None:
-    """Run one task. `run TASK --help` shows its options."""
-    tasks = ", ".join(registry().tasks)
-    if context.args in (["--help"], ["-h"]):
-        print(
-            f"Usage: latticebench run TASK [--plugin FILE.py] [OPTIONS]\n\n  {run.__doc__}\n\nTasks: {tasks}"
-        )
-        return
-    if not context.args or context.args[0].startswith("-"):
-        raise InputError(f"name a task first, as in `latticebench run TASK [OPTIONS]`. Choose from: {tasks}.")
-    task = registry().task(context.args[0])
-    task_command(task)(context.args[1:], prog_name=f"latticebench run {task.name}")
-
-
+)(run)
 app.command()(suite)
 app.command()(report)
 app.command()(validate)
@@ -90,7 +53,7 @@ app.command()(new_backend)
 
 def main() -> None:
     log = logging.getLogger("latticebench")
-    log.addHandler(display.Notices())
+    log.addHandler(Notices())
     log.setLevel(logging.INFO)
     try:
         app(prog_name="latticebench")

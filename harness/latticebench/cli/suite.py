@@ -1,5 +1,6 @@
 """The command `suite`."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,48 +17,65 @@ if TYPE_CHECKING:
     from latticebench.suites.running import SuiteRun
 
 
-def print_jobs(run: "SuiteRun", as_json: bool) -> None:
-    rows = [
+def print_dry_run(run: "SuiteRun", as_json: bool) -> None:
+    """List the jobs that this process would run."""
+    jobs = [
         {"job": name, "backend": job.backend.name, "finished": run.finished(job), "command": job.command}
         for name, job in run.mine
     ]
     if as_json:
-        print_json({"file": str(run.plan.path), "out": str(run.out), "jobs": rows})
+        print_json({"file": str(run.plan.path), "out": str(run.out), "jobs": jobs})
         return
-    cells = [[name, job.backend.name, "done" * run.finished(job), job.command] for name, job in run.mine]
-    print_table(["Job", "Backend", "", "Command"], cells)
-    say(f"Jobs: {len(rows)}, from {run.plan.path}, into {run.out}. Nothing was run.")
+    rows = [
+        [name, job.backend.name, "done" if run.finished(job) else "", job.command] for name, job in run.mine
+    ]
+    print_table(["Job", "Backend", "", "Command"], rows)
+    say(f"Jobs: {len(jobs)}, from {run.plan.path}, into {run.out}. Nothing was run.")
+
+
+def print_columns(columns: Mapping[str, Sequence[str | Text]]) -> None:
+    print_table(list(columns), zip(*columns.values(), strict=True))
+
+
+def print_claims(found: "SuiteResult") -> None:
+    columns: dict[str, Sequence[str | Text]] = {"Claim": [row.claim for row in found.claims]}
+    if found.has_several_backends:
+        columns["Backend"] = [row.backend for row in found.claims]
+    columns["Paper"] = [row.paper for row in found.claims]
+    columns["Ours"] = [row.ours for row in found.claims]
+    columns["Exact"] = [row.known for row in found.claims]
+    columns["Verdict"] = [styled(row.status) for row in found.claims]
+    print_columns(columns)
+
+
+def print_jobs(found: "SuiteResult") -> None:
+    """Print a row for each job and backend, with the verdicts of its checks, claims and comparison."""
+    runs = [(row.job, row.backend) for row in found.jobs]
+    columns: dict[str, Sequence[str | Text]] = {
+        "Job": [row.job for row in found.jobs],
+        "Backend": [row.backend for row in found.jobs],
+        "Checks": [styled(row.status) for row in found.jobs],
+    }
+    if found.claims:
+        claims: dict[tuple[str, str], list[Check]] = {}
+        for row in found.claims:
+            claims.setdefault((row.job, row.backend), []).append(Check(row.claim, row.status))
+        columns["Claims"] = [styled(overall(claims[run])) if run in claims else "" for run in runs]
+    if found.agreements:
+        cells = {
+            run: styled(row.status, f"{row.kind} ({row.baseline})")
+            for run, row in found.agreement_by_run().items()
+        }
+        columns["Agreement"] = [cells.get(run, "") for run in runs]
+    columns["Seconds"] = [f"{row.seconds:7.1f}" if row.has_result else "" for row in found.jobs]
+    print_columns(columns)
 
 
 def print_suite(found: "SuiteResult") -> None:
-    several = len({row.backend for row in found.jobs}) > 1
     if found.claims:
-        print_table(
-            ["Claim", *["Backend"] * several, "Paper", "Ours", "Exact", "Verdict"],
-            [
-                [r.claim, *[r.backend] * several, r.paper, r.ours, r.known, styled(r.status)]
-                for r in found.claims
-            ],
-        )
-    agreements = {(row.job, row.backend): row for row in found.agreements}
-    claims: dict[tuple[str, str], list[Check]] = {}
-    for claim in found.claims:
-        claims.setdefault((claim.job, claim.backend), []).append(Check("", claim.status))
-    rows = []
-    for row in found.jobs:
-        cells: list[str | Text] = [row.job, row.backend, styled(row.status)]
-        if found.claims:
-            own = claims.get((row.job, row.backend))
-            cells.append(styled(overall(own)) if own else "")
-        if found.agreements:
-            match = agreements.get((row.job, row.backend))
-            cells.append(
-                Text(f"{match.kind} ({match.baseline})", styled(match.status).style) if match else ""
-            )
-        rows.append([*cells, "" if row.seconds is None else f"{row.seconds:7.1f}"])
-    optional = ["Claims"] * bool(found.claims) + ["Agreement"] * bool(found.agreements)
-    print_table(["Job", "Backend", "Checks", *optional, "Seconds"], rows)
-    print_problems(("", check) for check in found.checks)
+        print_claims(found)
+    print_jobs(found)
+    print_problems(found.checks)
     for name, reason in found.heading.unavailable.items():
         say(f"{name}: ", styled(Status.UNAVAILABLE), f" ({reason})")
     if found.finished:
@@ -95,16 +113,16 @@ def suite(
 
     if workers is None and scheduler is None:
         workers = 1  # In a process of its own, a job that crashes takes no other with it.
-    spread = parse(Placement, {"workers": workers, "scheduler": scheduler, "shard": shard})
+    placement = parse(Placement, {"workers": workers, "scheduler": scheduler, "shard": shard})
     plan = make_plan(name, backend or [], seed, threads)
     with resumable(), showing_progress(not dry_run) as progress:
-        run = SuiteRun(plan, out or plan.default_folder, spread, progress)
+        run = SuiteRun(plan, out or plan.default_folder, placement, progress)
         if dry_run:
-            print_jobs(run, as_json)
+            print_dry_run(run, as_json)
             return
         found = run.run(overwrite)
     if as_json:
         print_json(found.summary())
     elif found.jobs:
         print_suite(found)
-    raise typer.Exit(found.exit_code if found.jobs else 0)
+    raise typer.Exit(found.exit_code if found.jobs else 0)  # A shard may have had no jobs to do.

@@ -4,9 +4,10 @@ import math
 import re
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
+from rich.text import Text
 
 from latticebench.checks import EXIT_CODES, Status
 from latticebench.cli.display import print_table, say, styled
@@ -36,13 +37,17 @@ def track() -> None:
 
 
 def require_suite(history: bool = True) -> None:
+    """Refuse to go on without asv and its suite. A history also needs the top of a git repository."""
     from latticebench.tracking.checkouts import command
 
     if find_spec("asv") is None:
         raise InputError("this needs asv: pip install asv")
     if not Path("asv.conf.json").exists():
         raise InputError("there is no asv.conf.json here. Run this at the top of a repository that has one.")
-    if history and (inside := command("git", "rev-parse", "--show-prefix")):
+    if not history:
+        return
+    inside = command("git", "rev-parse", "--show-prefix")
+    if inside:
         raise InputError(f"this is the folder {inside} of a larger repository. It needs one of its own.")
 
 
@@ -85,20 +90,22 @@ def compare(
     from latticebench.tracking import gate
     from latticebench.tracking.checkouts import Checkout, tree_of, working_tree
 
-    trees = tree_of(base), working_tree()
+    old = tree_of(base)
+    new = working_tree()
     with showing_progress(True) as progress:
         progress.begin("Building both sides")
-        verdicts = list(gate.compare(Checkout.of(trees[0]), Checkout.of(trees[1]), bench, factor, progress))
+        verdicts = list(gate.compare(Checkout.of(old), Checkout.of(new), bench, factor, progress))
     if not verdicts:
         raise InputError(f"no benchmark matches {bench!r}")
-    rows: list[list[Any]] = [
-        [styled(v.status), "" if math.isnan(v.ratio) else f"{v.ratio:.2f}", v.name, v.detail]
-        for v in verdicts
-    ]
+    rows: list[list[str | Text]] = []
+    for verdict in verdicts:
+        ratio = "" if math.isnan(verdict.ratio) else f"{verdict.ratio:.2f}"
+        rows.append([styled(verdict.status), ratio, verdict.name, verdict.detail])
     print_table(["", "Ratio", "Benchmark", ""], rows)
     statuses = [verdict.status for verdict in verdicts]
-    edited = " with its uncommitted changes" * (trees[1] != tree_of("HEAD"))
+    subject = "HEAD" if new == tree_of("HEAD") else "HEAD with its uncommitted changes"
     compared = sum(not math.isnan(verdict.ratio) for verdict in verdicts)
     failed = statuses.count(Status.FAIL)
-    say(f"HEAD{edited} against {base}: {compared} of {len(verdicts)} compared, and {failed} failed.")
+    say(f"{subject} against {base}: {compared} of {len(verdicts)} compared, and {failed} failed.")
+    # Unlike a run with no checks, a comparison in which no benchmark applies is no reason to stop a merge.
     raise typer.Exit(next((code for status, code in EXIT_CODES.items() if status in statuses), 0))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import latticebench
-from latticebench.checks import Status, tally
+from latticebench.checks import PROBLEMS, Status, tally
 from latticebench.cli.authoring import PluginFiles
 from latticebench.cli.display import PROBLEMS_SHOWN, print_json, print_table, say, styled
 from latticebench.cli.options import AsJson, Seed, Threads
@@ -17,23 +17,26 @@ if TYPE_CHECKING:
 
 
 def print_findings(backend: str, checks: "list[Finding]") -> None:
-    """Problems with one cause, such as a library that is missing, show once."""
-    from latticebench.validation.running import PROBLEMS
-
+    """Print a backend's problems. Those with one cause, such as a missing library, show once."""
     causes: dict[str, list[Finding]] = {}
-    for check in (check for status in PROBLEMS for check in checks if check.status == status):
-        causes.setdefault(check.detail, []).append(check)
+    for status in PROBLEMS:
+        for check in checks:
+            if check.status == status:
+                causes.setdefault(check.detail, []).append(check)
     for first, *others in list(causes.values())[:PROBLEMS_SHOWN]:
-        likewise = f"\n  The same goes for {len(others)} more of its cases." * bool(others)
-        say(styled(first.status), f": backend {backend}, {first}{likewise}\n")
+        say(styled(first.status), f": backend {backend}, {first}")
+        if others:
+            say(f"  The same goes for {len(others)} more of its cases.")
+        say()
     if len(causes) > PROBLEMS_SHOWN:
         say(f"... and {len(causes) - PROBLEMS_SHOWN} more, which --json lists.\n")
-    if noisy := [check.printed for check in checks if check.printed]:
+    noisy = [check.printed for check in checks if check.printed]
+    if noisy:
         say(f"Backend {backend} printed to stdout in {len(noisy)} of its cases, first {noisy[0][:60]!r}.\n")
 
 
 def print_validation(report: "Validation") -> None:
-    """A case that applies to none of the backends is only counted."""
+    """Print each case's verdicts, and then each backend's. A case that applies to none is only counted."""
     rows = [
         [row[0].name, *(styled(check.status) for check in row)]
         for row in zip(*report.checks.values(), strict=True)
@@ -85,7 +88,7 @@ def validate(
     from latticebench.validation.junit import write
 
     if junit:
-        write(junit, None)
+        write(junit, None)  # A file that cannot be written is refused before the work.
     report = latticebench.validate(
         backend or registry().file_backends,
         level=level,

@@ -1,37 +1,40 @@
 """The result of a run, and its form in a folder (docs/results.md)."""
 
-import json
-import math
+import base64
+import io
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 
 from latticebench.checks import EXIT_CODES, Check, Status, overall
-from latticebench.errors import ContractError, InputError, describe
+from latticebench.errors import ContractError, InputError, blame, describe
 from latticebench.plugins.records import resolve
 from latticebench.plugins.registry import registry
 from latticebench.results.ensemble import Ensemble
-from latticebench.results.tables import as_csv, digest, read_table, text_columns
+from latticebench.results.rendering import TEMPLATES, Picture, Section, render
+from latticebench.results.summary import SUMMARY as SUMMARY
+from latticebench.results.summary import Summary, first_mistake
+from latticebench.results.tables import ROWS_SHOWN, as_csv, digest, excerpts, read_table, text_columns
 from latticebench.statistics.metric import Metric
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT = 1
-SUMMARY = "result.json"
-PLAIN_FIELDS = ("task", "params", "seed", "backend", "kernels", "request", "timing", "environment", "notes")
-DISPLAY_FIELDS = ("command", "captions", "headline")
+NOTEBOOK_ROWS = 15
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """What a run found, and how it was made."""
+
     task: str
     params: dict[str, Any]
     seed: int
@@ -51,12 +54,13 @@ class Result:
     folder: Path | None = None
     files: list[str] = field(default_factory=list, repr=False)
     digests: dict[str, str] = field(default_factory=dict, repr=False)
-    """Of each table's text, by which a damaged or edited one is known."""
+    """The digest of each table's file, which reveals one that is damaged or edited."""
     command: str = field(default="", repr=False)
     """The command line that repeats the run."""
     captions: dict[str, str] = field(default_factory=dict, repr=False)
+    """A sentence on each figure. It is kept here so that a result can be shown without its task."""
     headline: dict[str, list[str]] = field(default_factory=dict, repr=False)
-    """The task's own, kept so that the result can be shown where the task is not installed."""
+    """The tables that the terminal and reports show, each with the columns to show."""
 
     @property
     def status(self) -> Status:
@@ -67,34 +71,61 @@ class Result:
         return EXIT_CODES[self.status]
 
     def figures(self) -> dict[str, "Figure"]:
+        """Have the task draw its figures."""
         return resolve(registry().task(self.task).experiment)().draw(self)
 
-    def _repr_html_(self) -> str:
-        from latticebench.reports.page import notebook_result
-
-        return notebook_result(self)
-
     def summary(self) -> dict[str, Any]:
-        """The contents of result.json."""
-        metrics = {
-            name: {key: number if math.isfinite(number) else None for key, number in metric._asdict().items()}
-            for name, metric in self.metrics.items()
-        }
-        return {
-            "format": FORMAT,
-            **{name: getattr(self, name) for name in PLAIN_FIELDS + DISPLAY_FIELDS},
-            "status": self.status,
-            "metrics": metrics,
-            "checks": [asdict(check) for check in self.checks],
-            "tables": list(self.tables),
-            "text_columns": {name: text_columns(table) for name, table in self.tables.items()},
-            "files": self.files,
-            "digests": self.digests,
-        }
+        """Return the contents of result.json."""
+        return summarize(self).model_dump()
+
+    def _repr_html_(self) -> str:
+        return render(TEMPLATES / "notebook.html", section=section(self, self.task, NOTEBOOK_ROWS))
+
+
+SUMMARIZED_AS_THEY_ARE = [
+    own.name for own in fields(Result) if own.name in Summary.model_fields and own.name != "tables"
+]
+"""The fields that a result and its summary both have. Of the tables, the summary has only the names."""
+
+
+def summarize(result: Result) -> Summary:
+    try:
+        return Summary(
+            **{name: getattr(result, name) for name in SUMMARIZED_AS_THEY_ARE},
+            status=result.status,
+            tables=list(result.tables),
+            text_columns={name: text_columns(table) for name, table in result.tables.items()},
+        )
+    except ValidationError as failure:
+        raise ContractError(f"the result cannot be recorded: {first_mistake(failure)}") from failure
 
 
 def working_seconds(timing: Mapping[str, float]) -> float:
+    """Return the time that a run took, less the time that it spent compiling."""
     return max(0.0, timing["seconds"] - timing.get("compile_seconds", 0.0))
+
+
+def images(result: Result) -> Iterator[tuple[str, bytes]]:
+    """Yield each figure's name and PNG: from the result's folder if it has one, and else newly drawn."""
+    if result.folder is not None:
+        for name in result.files:
+            if name.endswith(".png"):
+                yield name.removesuffix(".png"), (result.folder / name).read_bytes()
+        return
+    with blame(f"task {result.task!r}"):
+        for name, figure in result.figures().items():
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format="png")
+            yield name, buffer.getvalue()
+
+
+def section(result: Result, name: str, most_rows: int = ROWS_SHOWN) -> Section:
+    """Gather what a page shows of a result."""
+    figures = [
+        Picture(title, result.captions.get(title, ""), base64.b64encode(png).decode())
+        for title, png in images(result)
+    ]
+    return Section(name, summarize(result), figures, excerpts(result.tables, result.headline, most_rows))
 
 
 def save(result: Result, folder: Path, figures: Mapping[str, "Figure"] | None = None) -> None:
@@ -102,7 +133,8 @@ def save(result: Result, folder: Path, figures: Mapping[str, "Figure"] | None = 
 
     The figures are the task's, unless others are given.
     """
-    figures = result.figures() if figures is None else figures
+    if figures is None:
+        figures = result.figures()
     for name in [*result.tables, *result.arrays, *figures]:
         if not name or re.search(r"^\.|[/\\\x00]", name):
             raise ContractError(f"{name!r} cannot be the name of a file")
@@ -113,55 +145,44 @@ def save(result: Result, folder: Path, figures: Mapping[str, "Figure"] | None = 
     for name, figure in figures.items():
         figure.savefig(folder / f"{name}.png")
     digests = {name: digest(folder / f"{name}.csv") for name in result.tables}
+    # The figures are listed in the task's order, which reports follow.
     drawn = [f"{name}.png" for name in figures]
     others = sorted(path.name for path in folder.iterdir() if path.name not in drawn)
-    summary = replace(result, files=others + drawn, digests=digests).summary()
-    (folder / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    summary = summarize(replace(result, files=others + drawn, digests=digests))
+    (folder / SUMMARY).write_bytes(summary.as_bytes())
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
-    try:
-        summary = json.loads((folder / SUMMARY).read_bytes())
-        if summary["format"] != FORMAT:
-            raise InputError(f"it has format {summary['format']!r}, and this release reads format {FORMAT}")
-        if any(Path(name).name != name for name in [*summary["files"], *summary["tables"]]):
-            raise InputError("it lists files outside its folder")
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"cannot read {folder / SUMMARY}: {describe(error)}") from error
-    return summary
+    """Read and validate a folder's result.json, and return its fields by name."""
+    return dict(Summary.read(folder / SUMMARY))
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
-    """The result that a run left in this folder."""
+    """Open the result that a run left in this folder."""
     folder = Path(folder)
-    summary = read_summary(folder)
+    summary = Summary.read(folder / SUMMARY)
     try:
-        if missing := [name for name in summary["files"] if not (folder / name).exists()]:
+        missing = [name for name in summary.files if not (folder / name).exists()]
+        if missing:
             raise InputError(f"{missing[0]} is missing")
-        return Result(
-            **{name: summary[name] for name in PLAIN_FIELDS + DISPLAY_FIELDS},
-            metrics={
-                name: Metric(
-                    **{key: math.nan if number is None else number for key, number in metric.items()}
-                )
-                for name, metric in summary["metrics"].items()
-            },
-            checks=[Check(**check | {"status": Status(check["status"])}) for check in summary["checks"]],
-            tables={
-                name: read_table(
-                    folder / f"{name}.csv", summary["digests"][name], summary["text_columns"][name]
-                )
-                for name in summary["tables"]
-            },
-            ensemble=Ensemble.open(folder / Ensemble.FILE) if Ensemble.FILE in summary["files"] else None,
-            arrays={
-                name[:-4]: dict(np.load(folder / name)) for name in summary["files"] if name.endswith(".npz")
-            },
-            folder=folder,
-            files=summary["files"],
-            digests=summary["digests"],
-        )
+        tables = {
+            name: read_table(folder / f"{name}.csv", summary.digests[name], summary.text_columns[name])
+            for name in summary.tables
+        }
+        arrays = {
+            name.removesuffix(".npz"): dict(np.load(folder / name))
+            for name in summary.files
+            if name.endswith(".npz")
+        }
+        ensemble = Ensemble.open(folder / Ensemble.FILE) if Ensemble.FILE in summary.files else None
     except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise InputError(
             f"the result in {folder} is damaged: {describe(error)}. --overwrite runs it again."
         ) from error
+    return Result(
+        **{name: getattr(summary, name) for name in SUMMARIZED_AS_THEY_ARE},
+        tables=tables,
+        ensemble=ensemble,
+        arrays=arrays,
+        folder=folder,
+    )

@@ -17,7 +17,7 @@ MAX_BYTES = 2**22
 ALL = "all"
 
 Number = Annotated[float, Field(strict=True)]
-Error = Annotated[float, Field(strict=True, ge=0)]
+Margin = Annotated[float, Field(strict=True, ge=0)]
 Seed = Annotated[int, Field(strict=True, ge=0)]
 
 
@@ -26,6 +26,7 @@ class Claim(Parameters):
 
     text: str
 
+    # The values that it is about.
     metric: str | None = None
     table: str | None = None
     column: str | None = None
@@ -33,12 +34,13 @@ class Claim(Parameters):
     array: str | None = None
     check: str | None = None
 
+    # The tests.
     paper: Number | str | None = None
-    paper_error: Error = 0.0
+    paper_error: Margin = 0.0
     exact: Number | None = None
     reference: Number | None = None
-    reference_error: Error = 0.0
-    tolerance: Error | None = None
+    reference_error: Margin = 0.0
+    tolerance: Margin | None = None
     at_least: Number | None = None
     at_most: Number | None = None
     equals: bool | Number | str | None = None
@@ -54,14 +56,19 @@ class Claim(Parameters):
         }
         return {name: (value, error) for name, (value, error) in stated.items() if isinstance(value, float)}
 
+    @property
+    def needs_numbers(self) -> bool:
+        """Whether any of its tests makes sense only for numbers."""
+        return bool(self.targets) or self.rising or self.at_least is not None or self.at_most is not None
+
     @model_validator(mode="after")
     def complete(self) -> Self:
+        """Refuse a claim that is about nothing, tests nothing, or has keys that do not go together."""
         if sum(name is not None for name in (self.metric, self.table, self.array, self.check)) != 1:
             raise ValueError("a claim is about exactly one of metric, table, array and check")
         if (self.table is None) != (self.column is None) or (self.where and self.table is None):
             raise ValueError("table and column go together, and where needs both")
-        bounds = self.at_least, self.at_most, self.equals
-        tested = bool(self.targets) or self.rising or any(bound is not None for bound in bounds)
+        tested = self.needs_numbers or self.equals is not None
         if self.check is None and not tested:
             raise ValueError("nothing is tested: give exact, reference, at_least, at_most, equals or rising")
         if self.check is not None and tested:
@@ -71,7 +78,9 @@ class Claim(Parameters):
         return self
 
 
-class Entry(Parameters):
+class JobEntry(Parameters):
+    """One [[jobs]] table. It makes a job for each point of its grid and each backend."""
+
     task: str
     name: str | None = None
     seed: Seed | None = None
@@ -85,20 +94,23 @@ def as_names(given: Any) -> Any:
 
 
 class Definition(Parameters):
+    """The contents of a suite file."""
+
     title: str = ""
     description: str = ""
     backends: Annotated[list[str], BeforeValidator(as_names)] = Field(default_factory=list)
     seed: Seed = 0
-    jobs: list[Entry] = Field(min_length=1)
+    jobs: list[JobEntry] = Field(min_length=1)
 
 
 def key_of(location: tuple[int | str, ...]) -> str:
-    """jobs[2].claims[1].exact, counting from 1."""
+    """Write a place in the file as jobs[2].claims[1].exact, counting from 1."""
     return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
 
 
 @contextmanager
-def at(path: Path, key: str) -> Iterator[None]:
+def at_key(path: Path, key: str) -> Iterator[None]:
+    """Put the file and the key before the message of any bad input."""
     try:
         yield
     except InputError as error:
@@ -106,25 +118,40 @@ def at(path: Path, key: str) -> Iterator[None]:
 
 
 def explain(failure: ValidationError) -> tuple[str, str]:
-    """The key and the mistake. A misspelt key comes first, as it is the cause of a missing one."""
-    error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-    location, message = error["loc"], error["msg"].removeprefix("Value error, ")
-    model: type[Parameters] = Claim if "claims" in location[:-1] else Entry if location[1:] else Definition
+    """Return the key of the first mistake, and what the mistake is."""
+    errors = failure.errors()
+    # A misspelt key comes first, as it is the cause of a missing one.
+    error = next((error for error in errors if error["type"] == "extra_forbidden"), errors[0])
+    location = error["loc"]
+    table: type[Parameters] = Definition
+    if "claims" in location[:-1]:
+        table = Claim
+    elif len(location) > 1:
+        table = JobEntry
+
     if error["type"] == "extra_forbidden":
-        message = unknown("key", location[-1], model.model_fields)
-        if model is Entry:
+        message = unknown("key", location[-1], table.options())
+        if table is JobEntry:
             message += f" A task's own options go in params, as in params = {{ {location[-1]} = ... }}."
+    elif error["type"] == "missing" and location == ("jobs",):
+        message = "it is missing: begin each job with [[jobs]]"
     elif error["type"] == "missing":
-        message = "it is missing" + (": begin each job with [[jobs]]" if location == ("jobs",) else "")
+        message = "it is missing"
     elif error["type"] == "list_type" and location[-1] in ("jobs", "claims"):
-        message = f"it should be a list: write [[{'.'.join(map(str, location[::2]))}]], with two brackets"
-    elif model is Claim:
-        location = location[:5]  # Without the name of a union's member.
-    return key_of(location), message.replace("Input should", "it should").replace(" or instance of", " for")
+        header = ".".join(part for part in location if isinstance(part, str))
+        message = f"it should be a list: write [[{header}]], with two brackets"
+    else:
+        message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        message = message.replace(" or instance of", " for")
+        if table is Claim:
+            location = location[:5]  # After jobs[n].claims[n].key, pydantic names a member of a union.
+    return key_of(location), message
 
 
 def locate(given: str | os.PathLike[str]) -> Path:
-    known, path = built_in(), Path(given).expanduser()
+    """Return the file of a suite that is given by its name or its path."""
+    known = built_in()
+    path = Path(given).expanduser()
     if isinstance(given, str) and given in known:
         return known[given]
     if os.path.isfile(path):  # noqa: PTH113  Path's own raises on a name that is too long.
@@ -135,6 +162,7 @@ def locate(given: str | os.PathLike[str]) -> Path:
 
 
 def read(path: Path) -> Definition:
+    """Read and validate a suite file."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"a suite file may have at most {MAX_BYTES:,} bytes")
@@ -146,4 +174,5 @@ def read(path: Path) -> Definition:
     try:
         return Definition.model_validate(document)
     except ValidationError as failure:
-        raise InputError("{}, {}: {}".format(path, *explain(failure))) from None
+        key, mistake = explain(failure)
+        raise InputError(f"{path}, {key}: {mistake}") from None

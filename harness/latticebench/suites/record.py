@@ -1,49 +1,61 @@
 """What a suite found, and its form in a folder (docs/suites.md)."""
 
-import json
 import os
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import TypeAdapter
 
 from latticebench.checks import EXIT_CODES, Check, Status, overall
-from latticebench.errors import InputError, describe, unknown
-from latticebench.results import folder
-from latticebench.results.result import FORMAT, Result, load
+from latticebench.errors import InputError, unknown
+from latticebench.results import folder as folders
+from latticebench.results.rendering import render
+from latticebench.results.result import Result, load
+from latticebench.results.summary import Document, FileName
 from latticebench.results.tables import as_csv
 
 SUMMARY = "suite.json"
 JOBS = "jobs"
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 @dataclass(frozen=True)
 class JobRow:
+    """The verdict of one job's own checks, on one backend."""
+
     job: str
     task: str
     backend: str
     status: Status
     detail: str
     seconds: float | None
-    """Without compiling. None if the job has no result."""
-    folder: str
-    """Its name under jobs/."""
+    """The time that it took, less compiling, or None if the job has no result."""
+    folder: FileName
+    """The name of its folder under jobs/."""
+
+    @property
+    def has_result(self) -> bool:
+        return self.seconds is not None
 
 
 @dataclass(frozen=True)
 class AgreementRow:
+    """The verdict on whether one backend's result of a job agrees with the baseline backend's."""
+
     job: str
     backend: str
     baseline: str
     status: Status
     kind: str
+    """The verdict in a word or two, such as "identical" or "within errors"."""
     detail: str
 
 
 @dataclass(frozen=True)
 class ClaimRow:
+    """The verdict on one claim, on one backend. Its numbers are formatted for people to read."""
+
     job: str
     backend: str
     claim: str
@@ -56,23 +68,55 @@ class ClaimRow:
 
     @property
     def known(self) -> str:
-        return self.exact or (self.reference and f"{self.reference} (simulated)")
+        """The exact value or, failing that, the one from an independent simulation."""
+        if self.reference and not self.exact:
+            return f"{self.reference} (simulated)"
+        return self.exact
 
 
 @dataclass(frozen=True)
 class Heading:
+    """What is known of a suite before it runs."""
+
+    name: str
+    title: str
+    description: str
+    request: str
+    """A digest of its jobs' requests."""
+    command: str
+    source: str
+    """The text of the suite file."""
+    unavailable: dict[str, str]
+    """The backends that "all" passed over, and why."""
+
+
+class SuiteSummary(Document):
+    """The contents of suite.json: the fields of the `Heading`, and then the verdicts."""
+
     name: str
     title: str
     description: str
     request: str
     command: str
     source: str
-    """The text of the suite file."""
     unavailable: dict[str, str]
+    finished: bool
+    status: Status
+    jobs: list[JobRow]
+    agreements: list[AgreementRow]
+    claims: list[ClaimRow]
+
+
+def as_table(kind: type, rows: list[Any]) -> pd.DataFrame:
+    """Make a table of rows of one kind. It has its columns even if there are no rows."""
+    records = [asdict(row) | {"status": str(row.status)} for row in rows]
+    return pd.DataFrame(records, columns=[column.name for column in fields(kind)])
 
 
 @dataclass(frozen=True, eq=False)
 class SuiteResult:
+    """A suite's verdicts on its jobs, on the agreement of its backends, and on its claims."""
+
     heading: Heading = field(repr=False)
     finished: bool
     """False while shards or an interrupted run have jobs left."""
@@ -80,20 +124,21 @@ class SuiteResult:
     agreements: list[AgreementRow] = field(repr=False)
     claims: list[ClaimRow] = field(repr=False)
     folder: Path | None = None
-    held: dict[str, Any] = field(default_factory=dict, repr=False)
-    """The results of a suite that has no folder."""
+    held: dict[str, Result] = field(default_factory=dict, repr=False)
+    """For a suite that has no folder, each job's result under the name that its folder would have."""
 
     @property
     def checks(self) -> list[Check]:
-        """One for each job, comparison and claim."""
-        return [
-            *(Check(f"{r.job} on {r.backend}", r.status, r.detail) for r in self.jobs),
-            *(
-                Check(f"{r.job}, {r.backend} against {r.baseline}", r.status, r.detail)
-                for r in self.agreements
-            ),
-            *(Check(f"{r.job} on {r.backend}, {r.claim!r}", r.status, r.detail) for r in self.claims),
+        """One check for each job, comparison and claim."""
+        checks = [Check(f"{row.job} on {row.backend}", row.status, row.detail) for row in self.jobs]
+        checks += [
+            Check(f"{row.job}, {row.backend} against {row.baseline}", row.status, row.detail)
+            for row in self.agreements
         ]
+        checks += [
+            Check(f"{row.job} on {row.backend}, {row.claim!r}", row.status, row.detail) for row in self.claims
+        ]
+        return checks
 
     @property
     def status(self) -> Status:
@@ -104,69 +149,77 @@ class SuiteResult:
         return EXIT_CODES[self.status]
 
     @property
+    def has_several_backends(self) -> bool:
+        return any(row.backend != self.jobs[0].backend for row in self.jobs)
+
+    @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        kinds: list[tuple[str, type, list[Any]]] = [
-            ("jobs", JobRow, self.jobs),
-            ("agreements", AgreementRow, self.agreements),
-            ("claims", ClaimRow, self.claims),
-        ]
         return {
-            name: pd.DataFrame(
-                [asdict(row) | {"status": str(row.status)} for row in rows],
-                columns=[f.name for f in fields(kind)],
-            )
-            for name, kind, rows in kinds
+            "jobs": as_table(JobRow, self.jobs),
+            "agreements": as_table(AgreementRow, self.agreements),
+            "claims": as_table(ClaimRow, self.claims),
         }
+
+    def rows_by_job(self) -> dict[str, list[JobRow]]:
+        """Return each job's rows, of which there is one for each backend."""
+        groups: dict[str, list[JobRow]] = {}
+        for row in self.jobs:
+            groups.setdefault(row.job, []).append(row)
+        return groups
+
+    def agreement_by_run(self) -> dict[tuple[str, str], AgreementRow]:
+        """Return the comparisons by job and backend. The baseline has none."""
+        return {(row.job, row.backend): row for row in self.agreements}
 
     def result(self, job: str, backend: str | None = None) -> Result:
-        """The result of the job with this name, on the first backend unless another is named."""
-        if not (rows := {row.backend: row for row in self.jobs if row.job == job}):
-            raise InputError(unknown("job", job, {row.job for row in self.jobs}))
-        if (row := rows.get(backend or next(iter(rows)))) is None:
+        """Return the result of the job with this name, on the first backend unless another is named."""
+        groups = self.rows_by_job()
+        if job not in groups:
+            raise InputError(unknown("job", job, groups))
+        rows = {row.backend: row for row in groups[job]}
+        backend = backend or groups[job][0].backend
+        if backend not in rows:
             raise InputError(unknown("backend", backend, rows))
-        return self.result_of(row)
+        return self.result_of(rows[backend])
 
     def result_of(self, row: JobRow) -> Result:
-        if row.seconds is None:
+        """Return the result that a row of `jobs` describes."""
+        if not row.has_result:
             raise InputError(f"{row.job} has no result on {row.backend}: {row.detail}")
-        return self.held[row.folder] if self.folder is None else load(self.folder / JOBS / row.folder)
+        if self.folder is None:
+            return self.held[row.folder]
+        return load(self.folder / JOBS / row.folder)
 
     def summary(self) -> dict[str, Any]:
-        """The contents of suite.json."""
-        rows = {name: list(map(asdict, getattr(self, name))) for name in ("jobs", "agreements", "claims")}
-        return {
-            "format": FORMAT,
-            **asdict(self.heading),
-            "finished": self.finished,
-            "status": self.status,
-            **rows,
-        }
+        """Return the contents of suite.json."""
+        return self._document().model_dump()
 
-    def save(self, place: Path) -> None:
-        folder.write(place / SUMMARY, json.dumps(self.summary(), indent=2).encode() + b"\n")
+    def save(self, folder: Path) -> None:
+        """Write suite.json."""
+        folders.write(folder / SUMMARY, self._document().as_bytes())
 
-    def save_tables(self, place: Path) -> None:
+    def save_tables(self, folder: Path) -> None:
         for name, table in self.tables.items():
-            folder.write(place / f"{name}.csv", as_csv(table))
+            folders.write(folder / f"{name}.csv", as_csv(table))
+
+    def _document(self) -> SuiteSummary:
+        return SuiteSummary(
+            **asdict(self.heading),
+            finished=self.finished,
+            status=self.status,
+            jobs=self.jobs,
+            agreements=self.agreements,
+            claims=self.claims,
+        )
 
     def _repr_html_(self) -> str:
-        from latticebench.reports.page import notebook_suite
-
-        return notebook_suite(self)
+        return render(TEMPLATES / "suite_notebook.html", suite=self)
 
 
 def load_suite(folder: str | os.PathLike[str]) -> SuiteResult:
-    """What a suite left in this folder."""
-    path = Path(folder) / SUMMARY
-    try:
-        summary = json.loads(path.read_bytes())
-        if summary["format"] != FORMAT:
-            raise InputError(f"it has format {summary['format']!r}, and this release reads format {FORMAT}")
-        found = TypeAdapter(SuiteResult).validate_python(
-            summary | {"heading": summary, "folder": folder, "held": {}}
-        )
-        if any(Path(row.folder).name != row.folder or row.folder[:1] in ("", ".") for row in found.jobs):
-            raise InputError("it lists folders outside its own")
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"cannot read {path}: {describe(error).splitlines()[0]}") from error
-    return found
+    """Open what a suite left in this folder."""
+    summary = SuiteSummary.read(Path(folder) / SUMMARY)
+    heading = Heading(**{own.name: getattr(summary, own.name) for own in fields(Heading)})
+    return SuiteResult(
+        heading, summary.finished, summary.jobs, summary.agreements, summary.claims, Path(folder)
+    )
