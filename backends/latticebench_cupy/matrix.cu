@@ -25,7 +25,8 @@ KERNEL gram(const u32* __restrict__ words, int* out, u64 samples, u64 sites) {
         for (int i = 0; i < 4; i++) {
 #pragma unroll
             for (int j = 0; j < 4; j++)
-                differences[i][j] += __popc(row[min(a + i * quarter, sites - 1)] ^ row[min(b + j * quarter, sites - 1)]);
+                differences[i][j] +=
+                    __popc(row[min(a + i * quarter, sites - 1)] ^ row[min(b + j * quarter, sites - 1)]);
         }
     }
 #pragma unroll

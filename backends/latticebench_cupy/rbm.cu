@@ -58,8 +58,9 @@ KERNEL draw_layer(const float* __restrict__ means, u8* spins, u64 number, u32 co
 
 // A thread updates one weight or bias.
 KERNEL update_machine(float* machine, float* transposed, float* velocity, const u8* __restrict__ batch,
-                      const float* __restrict__ positive, const u8* __restrict__ ends, const float* __restrict__ negative,
-                      u32 count, u32 visible, u32 hidden, float rate, float momentum, float l1) {
+                      const float* __restrict__ positive, const u8* __restrict__ ends,
+                      const float* __restrict__ negative, u32 count, u32 visible, u32 hidden, float rate,
+                      float momentum, float l1) {
     const u64 at = thread_number(), i = at / (hidden + 1), j = at % (hidden + 1);
     if (i > visible) return;
     const auto term = [&](const u8* spins, const float* means, u64 row) {

@@ -51,14 +51,11 @@ def flip_clusters(phi: Reals, plan: Plan, move: int) -> None:
     words = draw(plan, stream.Purpose.FIELD_BOND, move, len(phi))
     bonds = [bonded(plan.weights[:, k] * phi * phi[:, plan.neighbours[:, k]], words[k]) for k in range(links)]
     first = first_sites(np.stack(bonds, axis=-1), plan.neighbours)
-    flipped = coins(np.moveaxis(words, 0, -1), first)
     if plan.linear:
         ghost_words = draw(plan, stream.Purpose.FIELD_BOND, move, len(phi), block=1)[0]
         chain, site = np.nonzero(bonded(-plan.constants[:, R] * phi, ghost_words))
-        pinned = np.zeros(phi.shape, np.bool_)  # Marked at each cluster's first site.
-        pinned[chain, first[chain, site]] = True
-        flipped &= ~np.take_along_axis(pinned, first, axis=-1)
-    phi[flipped] *= -1
+        words[0, chain, first[chain, site]] = 0  # Turn the coins of the ghost's clusters to tails.
+    phi[coins(np.moveaxis(words, 0, -1), first)] *= -1
 
 
 @dataclass

@@ -49,6 +49,12 @@ def test_every_kernel_has_all_three_backends():
         assert set(registry().backends[name].kernels) == set(registry().kernels)
 
 
+@pytest.mark.parametrize("kernel", RECORD.kernels)
+def test_a_kernel_has_the_same_module_name_in_every_backend(kernel):
+    places = [registry().backends[name].kernels[kernel] for name in ("numpy", "numba", "cupy")]
+    assert len({place.partition(".")[2] for place in places}) == 1
+
+
 @st.composite
 def launches(draw):
     resident, threads = draw(st.booleans()), draw(st.sampled_from([32, 96, 512]))

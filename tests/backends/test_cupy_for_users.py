@@ -95,7 +95,7 @@ def test_the_default_passes_over_a_gpu_that_gives_wrong_answers(cli, machine, tm
 def test_gpu_check_finds_the_plugins_of_a_checkout_that_is_not_installed(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "from latticebench.plugins import registry; print(*registry().backends, *registry().tasks)"
+        "from latticebench.plugins.registry import registry; print(*registry().backends, *registry().tasks)"
     )
     (tmp_path / "pluggy").symlink_to(Path(find_spec("pluggy").origin).parent)
     command = [sys.executable, "-S", ROOT / "benchmarks" / "from_checkout.py", script]

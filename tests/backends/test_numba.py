@@ -16,7 +16,11 @@ import latticebench
 import latticebench_numba
 from latticebench.ising.cases import difference, mixed_batch, trajectory
 from latticebench.ising.contract import Batch
+from latticebench.phi4.action import Action
+from latticebench.phi4.contract import Plan
+from latticebench_numba import phi4
 from latticebench_numba.ising import SAMPLER, NumbaChains
+from latticebench_numpy import phi4 as reference_phi4
 from latticebench_numpy.ising import SAMPLER as REFERENCE
 from tests.samplers import batches, layouts, steps_done
 
@@ -36,6 +40,22 @@ def test_any_division_among_threads_gives_the_same_bits(layout, threads, togethe
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(NumbaChains, "_divide", lambda *_: (min(threads, layout.height), together))
         assert list(difference(batch, trajectory(SAMPLER, batch, threads, count=6), expected)) == []
+
+
+@pytest.mark.parametrize("columns", [20, 21], ids=["spreading labels", "flooding"])
+@pytest.mark.parametrize("directions", [2, 4])
+@pytest.mark.parametrize("linear", [0, 0.2])
+def test_both_ways_of_finding_phi4_clusters_flip_the_references_sites(columns, directions, linear):
+    shape = phi4.SITES_FOR_SPREADING // 20, columns
+    generator = np.random.default_rng(0)
+    links = generator.uniform(-0.6, 1, (directions, *shape))
+    action = Action(links, np.ones(shape), np.ones(shape), linear * generator.normal(size=shape))
+    ones = np.ones(action.sites)
+    plan = Plan.of(action, (1, 2), ones, ones, sweeps=0, clusters=1)
+    start = generator.normal(size=(19, action.sites)).astype(np.float32)
+    found = phi4.SAMPLER.open(start, 1).record(plan, 0, 1, 2)
+    assert np.array_equal(found, reference_phi4.SAMPLER.open(start, 1).record(plan, 0, 1, 2))
+    assert not np.array_equal(found[:, 0], start)
 
 
 def large_lattice(threads):
