@@ -24,14 +24,13 @@ from latticebench.suites.plan import choose_backends
 SMALL = {"size": 4, "temperature": 2, "samples": 64, "thin": 1, "burn_in": 1}
 INSTALLED = """
 import latticebench
-from latticebench_numpy import latticebench_backends as reference
+import latticebench_numpy
 
 @latticebench.hookimpl
 def latticebench_backends():
-    return [latticebench.Backend("theirs", reference()[0].kernels)]
+    return [latticebench.Backend("theirs", latticebench_numpy.latticebench_backends()[0].kernels)]
 """
 REQUESTS = """
-import importlib
 import json
 from latticebench.execution.job import Job
 print(json.dumps({name: Job("sample", {}, name, 0, 1).request for name in ("numpy", "theirs")}))

@@ -116,6 +116,15 @@ class Job:
     @cached_property
     def request(self) -> str:
         """The digest of everything that decides the result. A folder is reused only for the same request."""
+        return self._digest(recheck_sources=True)
+
+    def _request_to_record(self, saving: bool) -> str:
+        """Return the request for a result. An unsaved one is never reused, so no file is read again for it."""
+        if saving:
+            return self.request
+        return "" if self.params.inputs() else self._digest(recheck_sources=False)
+
+    def _digest(self, recheck_sources: bool) -> str:
         found = registry()
         used: list[Record] = [found.task(self.task), self.backend, *self.suppliers.values()]
         used += [found.kernels[name] for name in self.suppliers]
@@ -125,7 +134,7 @@ class Job:
             self.backend.version,
             provenance.versions(),
             self.nonce,
-            sources.digests(used),
+            sources.digests(used, recheck_sources),
             fingerprint(self.params.inputs()),
         ]
         return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
@@ -307,8 +316,7 @@ class Job:
         return Result(
             **self.identity,
             **vars(outcome),
-            # Hashing the data takes time, and serves only to recognise a folder.
-            request=self.request if context.saving or not self.params.inputs() else "",
+            request=self._request_to_record(context.saving),
             timing={
                 "seconds": earlier_seconds + time.perf_counter() - began,
                 "compile_seconds": self._compile_seconds() - compiled_before,

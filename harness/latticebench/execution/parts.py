@@ -4,6 +4,7 @@ A saved part is a folder that holds part.json and, if the scan keeps samples, en
 changed, and stay until the whole result is in place, so a run may be killed at any moment.
 """
 
+import json
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -35,7 +36,7 @@ class Part(NamedTuple):
 class SavedPart(BaseModel):
     """The contents of part.json."""
 
-    model_config = ConfigDict(ser_json_inf_nan="constants", defer_build=True)
+    model_config = ConfigDict(defer_build=True)
 
     start: int
     stop: int
@@ -67,13 +68,14 @@ def write_part(part: Part, place: Path) -> None:
         notes=outcome.notes,
         has_ensemble=outcome.ensemble is not None,
     )
-    (place / PART_FILE).write_text(saved.model_dump_json(), encoding="utf-8")
+    # Pydantic's own encoder refuses the surrogates that stand for odd bytes in a file's name.
+    (place / PART_FILE).write_text(json.dumps(saved.model_dump()), encoding="utf-8")
 
 
 def read_part(place: Path) -> Part | None:
     """Return the part in a folder, or None if it is absent or damaged, and so has to be run."""
     try:
-        saved = SavedPart.model_validate_json((place / PART_FILE).read_bytes())
+        saved = SavedPart.model_validate(json.loads((place / PART_FILE).read_bytes()))
         tables = {
             name: pd.DataFrame(columns).astype(saved.column_types[name])
             for name, columns in saved.tables.items()

@@ -8,9 +8,9 @@ import ast
 import hashlib
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import redirect_stdout, suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,11 +19,9 @@ from latticebench.plugins.records import Backend, Model, Task
 from latticebench.plugins.registry import Record, Registry, registry
 
 SUFFIXES = (".py", ".so", ".pyd", ".dll", ".dylib", ".c", ".cpp", ".cu", ".cuh", ".h")
-PLUGIN_FILES = "--plugin"
-"""The name under which all the `--plugin` files count, as if they were one package."""
 
 first_digests: dict[str, str] = {}
-"""The digest that each file had when this process first read it."""
+"""The digest that each package and plugin file had when this process first hashed it."""
 
 
 def top_package(name: str) -> str:
@@ -32,16 +30,11 @@ def top_package(name: str) -> str:
 
 
 @cache
-def installed_plugins() -> list[EntryPoint]:
-    return list(entry_points(group="latticebench"))
-
-
-@cache
 def offered_by() -> dict[tuple[type, str], EntryPoint]:
     """Map the type and name of each installed record to the entry point that offers it."""
     failed = dict(registry().failures)
-    origins = {}
-    for point in installed_plugins():
+    origins: dict[tuple[type, str], EntryPoint] = {}
+    for point in entry_points(group="latticebench"):
         if point.name not in failed:
             with redirect_stdout(io.StringIO()):  # The registry has shown what the hooks print.
                 records = Registry().add(point.load(), point.name)
@@ -136,39 +129,48 @@ def content_digest(path: str, stamp: tuple[int, int, int]) -> str:
 
 
 def digest_of(sources: Iterable[tuple[str, str]]) -> str:
+    """Hash the names and contents of source files, in whatever order they come."""
     lines = []
     for name, path in sources:
         facts = os.stat(path)  # noqa: PTH116
-        now = content_digest(path, (facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size))
-        # After an edit this process may be running either the old text or the new, so both count.
-        lines.append(f"{name} {first_digests.setdefault(path, now)} {now}")
+        stamp = facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size
+        lines.append(f"{name} {content_digest(path, stamp)}")
     return hashlib.sha256(os.fsencode("\n".join(sorted(lines)))).hexdigest()
 
 
-def digests(records: Iterable[Record]) -> dict[str, str]:
-    """Return what marks a change in the core or in the plugins behind these records, package by package.
+def then_and_now(key: str, list_sources: Callable[[], list[tuple[str, str]]], recheck: bool) -> str:
+    """Return the digest of some files as this process first found them, and as they are now.
+
+    After an edit, the process may be running either text. Without `recheck`, no edit is looked for.
+    """
+    if key in first_digests and not recheck:
+        now = first_digests[key]
+    else:
+        now = digest_of(list_sources())
+    return f"{first_digests.setdefault(key, now)} {now}"
+
+
+@cache
+def distribution_version(point: EntryPoint) -> str:
+    return point.dist.version if point.dist else ""
+
+
+def digests(records: Iterable[Record], recheck: bool) -> list[str]:
+    """Return the digests and versions that mark a change in the core, or in the plugins behind these records.
 
     A record that was made in memory has no files, and adds nothing.
     """
     packages = {"latticebench"}
-    versions = {}
-    from_files = False
+    marks = set()
+    files: list[Path] = []
     for record in filter(registry().is_loaded, records):
         packages |= named_packages(record)
         point = offered_by().get((type(record), record.name))
         if point is None:
-            from_files = True
+            files = registry().files
         else:
             packages.add(top_package(point.module))
-            versions[top_package(point.module)] = version_of(point)
-    found = {name: f"{versions.get(name, '')} {digest_of(package_sources(name))}" for name in packages}
-    if from_files:
-        found[PLUGIN_FILES] = digest_of(
-            source for file in registry().files for source in plugin_file_sources(file)
-        )
-    return found
-
-
-@cache
-def version_of(point: EntryPoint) -> str:
-    return point.dist.version if point.dist else ""
+            marks.add(f"{point.name} {distribution_version(point)}")
+    marks |= {then_and_now(package, partial(package_sources, package), recheck) for package in packages}
+    marks |= {then_and_now(str(file), partial(plugin_file_sources, file), recheck) for file in files}
+    return sorted(marks)
