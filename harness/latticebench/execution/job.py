@@ -119,7 +119,7 @@ class Job:
         return self._digest(recheck_sources=True)
 
     def _request_to_record(self, saving: bool) -> str:
-        """Return the request for a result. An unsaved one is never reused, so no file is read again for it."""
+        """Return the request for a result. An unsaved one is never reused, so it rereads no file."""
         if saving:
             return self.request
         return "" if self.params.inputs() else self._digest(recheck_sources=False)

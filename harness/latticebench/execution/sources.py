@@ -143,10 +143,8 @@ def then_and_now(key: str, list_sources: Callable[[], list[tuple[str, str]]], re
 
     After an edit, the process may be running either text. Without `recheck`, no edit is looked for.
     """
-    if key in first_digests and not recheck:
-        now = first_digests[key]
-    else:
-        now = digest_of(list_sources())
+    known = key in first_digests and not recheck
+    now = first_digests[key] if known else digest_of(list_sources())
     return f"{first_digests.setdefault(key, now)} {now}"
 
 
