@@ -18,7 +18,7 @@ from latticebench.ising import SAMPLE
 from latticebench.ising.cases import difference, trajectory
 from latticebench.ising.contract import Batch, Point, Update
 from latticebench.ising.layout import Layout
-from latticebench.ising.model import Ising
+from latticebench.models.ising import Ising
 from latticebench.parameters import Common
 from latticebench.plugins import selection
 from latticebench.plugins.records import Backend, resolve
@@ -38,7 +38,7 @@ def kernel(backend: str, name: str = SAMPLE) -> Any:
 
 def huge_lattice(algorithm: str, side: int, trial: Trial) -> Check:
     """One step beside Numba, since the reference could not hold the lattice."""
-    model = Ising(side, side, 3.0)
+    model = Ising(shape=(side, side), temperature=3.0)
     batch = Batch(Layout.choose(side, side, 1), (Point(model, model.key(0), Update.named(algorithm)),))
     try:
         trial.kernel.memory(batch, 1)

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from dataclasses import fields
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -69,3 +70,8 @@ def suite_file(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture
+def run():
+    return partial(latticebench.run, backend="numba", threads=1)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from latticebench.ising.contract import ALGORITHMS, Batch, Point, Update
 from latticebench.ising.layout import Layout
-from latticebench.ising.model import Ising
+from tests.points import ising
 
 
 def local_sampler(accept):
@@ -48,7 +48,7 @@ def batches(draw):
             draw(st.sampled_from([0.1, 1.5, 2.3, 4.0, 1e3])),
             draw(st.sampled_from([1, -1, 0])),
         )
-        model = Ising(layout.rows, layout.columns, temperature, coupling)
+        model = ising(layout.rows, layout.columns, temperature, coupling)
         update = Update.named(
             draw(st.sampled_from(ALGORITHMS)), draw(st.integers(1, 3)), draw(st.integers(1, 40))
         )

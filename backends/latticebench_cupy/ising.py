@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from rich.filesize import decimal
 
 from latticebench import InputError
+from latticebench.ising.chains import BYTES_PER_CALL, bytes_per_record
 from latticebench.ising.contract import Batch, Records, Sampler
-from latticebench.ising.driver import BYTES_PER_CALL, bytes_per_record
 from latticebench.ising.layout import Layout
 from latticebench.ising.plans import Plans, phase_table
 from latticebench.sampling import bits

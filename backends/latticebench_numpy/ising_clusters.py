@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from latticebench.ising.model import Ising
+from latticebench.ising.model import SquareIsing
 from latticebench.sampling.stream import Purpose
 from latticebench_numpy.philox import Draws
 
 
-def label(spins: NDArray[np.int8], model: Ising, draws: Draws) -> NDArray[np.int32]:
+def label(spins: NDArray[np.int8], model: SquareIsing, draws: Draws) -> NDArray[np.int32]:
     """Keep each satisfied bond with probability 1 - exp(-2|J|/T), and number the clusters."""
     *_, cut = model.thresholds()
     sign = -1 if model.coupling < 0 else 1
@@ -27,7 +27,7 @@ def label(spins: NDArray[np.int8], model: Ising, draws: Draws) -> NDArray[np.int
     return connected_components(graph, directed=False)[1].reshape(spins.shape)
 
 
-def wolff(spins: NDArray[np.int8], model: Ising, draws: Draws, seeds: int) -> NDArray[np.int8]:
+def wolff(spins: NDArray[np.int8], model: SquareIsing, draws: Draws, seeds: int) -> NDArray[np.int8]:
     """Flip the clusters that hold any of `seeds` random sites."""
     cluster = label(spins, model, draws)
     rows, columns = draws.sites(seeds)
@@ -35,7 +35,7 @@ def wolff(spins: NDArray[np.int8], model: Ising, draws: Draws, seeds: int) -> ND
     return np.where(np.isin(cluster, chosen), -spins, spins)
 
 
-def swendsen_wang(spins: NDArray[np.int8], model: Ising, draws: Draws) -> NDArray[np.int8]:
+def swendsen_wang(spins: NDArray[np.int8], model: SquareIsing, draws: Draws) -> NDArray[np.int8]:
     """Flip each cluster by the coin of its first site."""
     cluster = label(spins, model, draws)
     _, first_site = np.unique(cluster, return_index=True)

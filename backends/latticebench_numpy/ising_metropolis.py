@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench.ising.model import Ising
+from latticebench.ising.model import SquareIsing
 from latticebench.sampling.stream import Purpose
 from latticebench_numpy.philox import Draws
 
 
-def sweep(spins: NDArray[np.int8], model: Ising, draws: Draws) -> NDArray[np.int8]:
+def sweep(spins: NDArray[np.int8], model: SquareIsing, draws: Draws) -> NDArray[np.int8]:
     """Offer every spin one flip, a set of non-neighbouring sites at a time."""
     uniform = draws.uniforms(Purpose.SWEEP)
     none, one, more, _ = model.thresholds()

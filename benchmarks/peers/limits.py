@@ -7,7 +7,7 @@ from functools import partial
 from comparison import REPEATS, Row, report, timed
 
 from latticebench.ising import SAMPLE
-from latticebench.ising.workloads import workload
+from latticebench.ising.workloads import updates
 from latticebench.plugins import selection
 from latticebench.plugins.registry import registry
 from latticebench.timing.stopwatch import Stopwatch
@@ -20,7 +20,7 @@ PUBLISHED = 900
 def on_the_gpu() -> float:
     if selection.why_unavailable(cupy := registry().backends["cupy"]):
         return math.nan
-    watch = Stopwatch(cupy, SAMPLE, workload("metropolis", 1, 1, 65536), 1, 1.0)
+    watch = Stopwatch(cupy, SAMPLE, updates("metropolis", 1, 1, 65536), 1, 1.0)
     return statistics.median(lap.amount / lap.seconds for lap in (watch.lap() for _ in range(REPEATS))) / 1e9
 
 

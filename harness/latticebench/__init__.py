@@ -7,12 +7,16 @@ from latticebench.errors import BackendError, InputError, LatticebenchError, Uns
 from latticebench.plugins.records import API_VERSION, Backend, Kernel, Model, Task, hookimpl
 
 if TYPE_CHECKING:
+    from latticebench.analysis import Analysis, DataParameters
     from latticebench.execution.job import run
-    from latticebench.ising.plain import PlainSampler
     from latticebench.rbm.stack import RbmStack
     from latticebench.reports.page import report
     from latticebench.results.ensemble import Ensemble
     from latticebench.results.result import Result, load
+    from latticebench.sampling.model import LatticeModel
+    from latticebench.sampling.plain import PlainSampler
+    from latticebench.sampling.sites import Spins
+    from latticebench.sampling.spin_model import SpinModel, Term
     from latticebench.suites.record import SuiteResult, load_suite
     from latticebench.suites.running import suite
     from latticebench.timing.bench import bench
@@ -20,10 +24,16 @@ if TYPE_CHECKING:
 
 # These bring in NumPy and pandas, which `latticebench list` and `--help` do without.
 _LAZY = {
+    "Analysis": "analysis",
+    "DataParameters": "analysis",
     "Ensemble": "results.ensemble",
-    "PlainSampler": "ising.plain",
+    "LatticeModel": "sampling.model",
+    "PlainSampler": "sampling.plain",
     "RbmStack": "rbm.stack",
     "Result": "results.result",
+    "SpinModel": "sampling.spin_model",
+    "Spins": "sampling.sites",
+    "Term": "sampling.spin_model",
     "SuiteResult": "suites.record",
     "bench": "timing.bench",
     "load": "results.result",
@@ -36,18 +46,24 @@ _LAZY = {
 
 __all__ = [
     "API_VERSION",
+    "Analysis",
     "Backend",
     "BackendError",
+    "DataParameters",
     "Ensemble",
     "InputError",
     "Kernel",
+    "LatticeModel",
     "LatticebenchError",
     "Model",
     "PlainSampler",
     "RbmStack",
     "Result",
+    "SpinModel",
+    "Spins",
     "SuiteResult",
     "Task",
+    "Term",
     "UnsupportedError",
     "bench",
     "hookimpl",

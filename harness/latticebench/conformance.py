@@ -26,19 +26,21 @@ class Trial:
 
 @dataclass(frozen=True)
 class Case:
+    """One test that every backend of a kernel must pass."""
+
     name: str
     run: Callable[[Trial], Check]
     """The name of the check that it returns is replaced by the case's."""
 
 
-class Gravest(Check):
+class CombinedCheck(Check):
     """One check that stands for its `parts`. They are there for calibration, and are never saved."""
 
     parts: tuple[Check, ...] = ()
 
 
 def place(frames: Iterable[tuple[str, Any, str]]) -> str:
-    """Where in a stack of (file, line, function), outermost first, a plugin's author should look.
+    """Say where in a stack of (file, line, function), outermost first, a plugin's author should look.
 
     That is the innermost line outside any library, or else the first in an installed package.
     """
@@ -50,14 +52,18 @@ def place(frames: Iterable[tuple[str, Any, str]]) -> str:
             installed.append(frame)
         elif not (frame[0].startswith("<frozen") or any(map(path.is_relative_to, libraries))):
             own.append(frame)
-    return "".join(f" in {name} ({file}, line {line})" for file, line, name in own[-1:] or installed[:1])
+    if not (own or installed):
+        return ""
+    file, line, name = own[-1] if own else installed[0]
+    return f" in {name} ({file}, line {line})"
 
 
 def located(error: BaseException) -> str:
+    """Describe an error, with the line of the plugin on which it arose."""
     cause = error.__cause__ if isinstance(error, LatticebenchError) and error.__cause__ else error
     frames = [] if isinstance(cause, LatticebenchError) else extract_tb(cause.__traceback__)
     where = place((frame.filename, frame.lineno, frame.name) for frame in frames)
-    return describe(error) + f",{where}" * bool(where)
+    return f"{describe(error)},{where}" if where else describe(error)
 
 
 def judge(case: Case, prepare: Callable[[], Trial]) -> Check:
@@ -72,16 +78,17 @@ def judge(case: Case, prepare: Callable[[], Trial]) -> Check:
 
 
 def first_fault(faults: Iterator[str], passed: str) -> Check:
+    """Fail with the first of these faults, or pass with this detail if there is none."""
     fault = next(faults, None)
     return Check("", Status.FAIL, fault) if fault else Check("", Status.PASS, passed)
 
 
-def gravest(checks: list[Check]) -> Check:
-    """One check to stand for many."""
+def combined(checks: list[Check]) -> Check:
+    """Combine checks into one, which has the worst status and, among those, the least p-value."""
     status = overall(checks)
     tested = [check for check in checks if check.status == status]
     worst = min(tested, key=lambda check: 2 if check.p_value is None else check.p_value)
     lead = f"{len(checks)} checks; the furthest is " if status == Status.PASS else ""
-    whole = Gravest(worst.name, status, f"{lead}{worst.name}: {worst.detail}", worst.p_value)
+    whole = CombinedCheck(worst.name, status, f"{lead}{worst.name}: {worst.detail}", worst.p_value)
     whole.parts = tuple(checks)
     return whole

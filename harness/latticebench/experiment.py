@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Needs(NamedTuple):
-    """Bytes."""
+    """The bytes of memory and of disk that a run will take."""
 
     memory: int = 0
     disk: int = 0
@@ -28,6 +28,8 @@ class Needs(NamedTuple):
 
 @dataclass(frozen=True)
 class Context:
+    """What the core hands to a task, besides its parameters."""
+
     kernels: dict[str, Any]
     seed: int
     threads: int
@@ -38,12 +40,14 @@ class Context:
     progress: Progress = field(default_factory=Progress)
     loaded: Any = None
     """What the task's `load` returned."""
-    scanned: "tuple[Parameters, Outcome] | None" = None
-    """The parameters of the task's `points`, and the outcome of all of them."""
+    scanned: "Outcome | None" = None
+    """The outcome of all the task's `points`."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a task hands back. The core adds the request and the environment to make a `Result`."""
+
     tables: dict[str, "pd.DataFrame"]
     checks: list[Check]
     metrics: dict[str, Metric] = field(default_factory=dict)
@@ -52,6 +56,8 @@ class Outcome:
     """For each .npz file, its arrays."""
     notes: list[str] = field(default_factory=list)
     """What the user should know that is neither a number nor a verdict."""
+    headline: dict[str, list[str]] = field(default_factory=dict)
+    """Like the task's own `headline`, for tables whose columns depend on the run."""
 
 
 class Points(NamedTuple):
@@ -61,7 +67,7 @@ class Points(NamedTuple):
     work: Sequence[int]
     """Each point's rough cost, in sites times samples."""
     run: Callable[[Any, Context, range], Outcome]
-    """The rows, checks, notes and ensemble of some points: the same whichever others they run with."""
+    """Runs some points. Their rows, checks and samples are the same whichever others they run with."""
 
 
 Rule = Literal["identical", "rounding", "errors", "ignored"] | float
@@ -71,7 +77,7 @@ Rule = Literal["identical", "rounding", "errors", "ignored"] | float
 class Experiment(ABC):
     """A task's work, written once for every backend."""
 
-    parameters: ClassVar[type[Parameters]]
+    parameters: ClassVar[type[Parameters]] = Parameters
     kernels: ClassVar[tuple[str, ...]] = ()
     headline: ClassVar[dict[str, list[str]]] = {}
     """For each table that the terminal shows, its columns there."""
@@ -89,15 +95,15 @@ class Experiment(ABC):
         return None
 
     def needs(self, params: Any, context: Context) -> Needs:
-        """What the run will take. Called before any work, so also the place to refuse one."""
+        """Estimate what the run will take, so that one which cannot fit is refused before any work."""
         return Needs()
 
     def points(self, params: Any) -> Points | None:
-        """The scan that the task begins with. The core runs it, and hands it over as `context.scanned`."""
+        """Return the scan that the task begins with. The core runs it, and gives `context.scanned`."""
         return None
 
     def agreement(self, params: Any, same_stream: bool) -> dict[str, Rule]:
-        """Rules for comparing backends, by patterns of outputs. The last that matches holds.
+        """Return the rules for comparing backends, by patterns of outputs. The last that matches holds.
 
         Outputs are named `ensemble`, METRIC, TABLE.COLUMN and FILE.ARRAY. Without a rule, those that have
         errors must agree within them. `same_stream` says whether both backends follow the stream.

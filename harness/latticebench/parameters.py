@@ -285,10 +285,11 @@ def parse(model: type[Parsed], given: Mapping[str, Any]) -> Parsed:
         # No field can be strict, because a command line has only text to give.
         return cast(Parsed, parameters.model_validate(values, strict=False))
     except ValidationError as failure:
-        raise InputError(_explain(failure.errors()[0], fields)) from None
+        raise InputError(explain(failure.errors()[0], fields)) from None
 
 
-def _explain(error: ErrorDetails, fields: Mapping[str, FieldInfo]) -> str:
+def explain(error: ErrorDetails, fields: Mapping[str, FieldInfo]) -> str:
+    """Put one of pydantic's errors in a line for the user."""
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if not error["loc"]:
         return message

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from latticebench.errors import UnsupportedError
-
 Timed = Callable[[int], float]
 """Does so many rounds of work, and returns the amount done, in its workload's unit.
 
@@ -22,6 +20,8 @@ INDEPENDENT = "independent samples"
 
 @dataclass(frozen=True)
 class Workload:
+    """One piece of work that `bench` and the asv suite time on every backend."""
+
     family: str
     """What is done. The workloads of a family differ in size, and make one curve of a scaling plot."""
     size: int
@@ -43,15 +43,16 @@ class Workload:
 
 
 def version_of(function: Callable[..., Any], *more: object) -> str:
-    """A digest of a function's code and bound arguments. Its layout and comments do not count."""
+    """Return a digest of a function's code and bound arguments. Its layout and comments do not count."""
     while isinstance(function, partial):
-        more, function = (*function.args, function.keywords, *more), function.func
+        more = (*function.args, function.keywords, *more)
+        function = function.func
     code = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function))))
     return hashlib.sha256(repr([code, more]).encode()).hexdigest()[:16]
 
 
 def stepped(advance: Callable[[int], object], amount: float) -> Timed:
-    """For a call that takes its number of steps, each of which does this amount."""
+    """Time a call that takes a number of steps, each of which does this amount of work."""
 
     def call(rounds: int) -> float:
         advance(rounds)
@@ -61,15 +62,10 @@ def stepped(advance: Callable[[int], object], amount: float) -> Timed:
 
 
 def repeated(once: Callable[[], object], amount: float) -> Timed:
-    return stepped(lambda rounds: [once() is None for _ in range(rounds)], amount)
+    """Time a call that does this amount of work each time."""
 
+    def repeat(rounds: int) -> None:
+        for _ in range(rounds):
+            once()
 
-def independent_samples(run: Callable[[], Any], tau: Callable[[Any], float]) -> Timed:
-    """For a whole run of a sampler, with its tuning and burn-in, as a task makes one."""
-
-    def once() -> float:
-        if not (sample := run()).schedule.settled:
-            raise UnsupportedError("it did not reach equilibrium within the tuning limit")
-        return sample.split.samples / (2 * tau(sample))
-
-    return lambda rounds: sum(once() for _ in range(rounds))
+    return stepped(repeat, amount)

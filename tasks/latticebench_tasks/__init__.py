@@ -3,7 +3,7 @@
 from latticebench import Task, hookimpl
 
 SUMMARIES = {
-    "sample": "Sample the Ising model or one of four others, and check it against exact answers.",
+    "sample": "Sample any model, and check it against exact answers.",
     "pca": "Find the phase transition from the principal components of configurations.",
     "reweight": "Reweight samples to other temperatures, and find Tc and exponents from several sizes.",
     "autoencoder": "Find the order parameter and Tc of the Ising model with a small autoencoder.",

@@ -15,7 +15,7 @@ import pytest
 import latticebench_cupy
 from benchmarks import gpu_check
 from latticebench.checks import Check, Status
-from latticebench.ising.workloads import workload
+from latticebench.ising.workloads import updates
 from latticebench.timing import stopwatch
 from tests.emulation import cupy
 from tests.emulation.loading import emulated_backend
@@ -115,7 +115,7 @@ def test_gpu_checks_report_names_the_card_and_synchronises_round_each_timing(mon
     monkeypatch.setattr(cupy.Device, "synchronize", lambda _: events.append("synchronise"))
     # The emulation is never timed: this clock only counts its own readings.
     monkeypatch.setattr(stopwatch, "perf_counter", lambda: events.append("clock") or len(events))
-    checks, small = list(gpu_check.huge_checks(side=67)), [("ising-sample", workload("hybrid", 2, 32, 8))]
+    checks, small = list(gpu_check.huge_checks(side=67)), [("ising-sample", updates("hybrid", 2, 32, 8))]
     text = "\n".join(gpu_check.report(checks, small))
     assert all(
         part in text for part in ["on host emulation", "CUDA 13.0", "Validation: pass", "32 chains, L = 8"]

@@ -4,10 +4,13 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import latticebench
@@ -63,7 +66,7 @@ def test_a_bad_or_taken_name_writes_nothing(name, tmp_path):
     (kept := tmp_path / "full" / "README.md").parent.mkdir()
     kept.write_text("mine")
     with pytest.raises(latticebench.InputError, match=r"invalid name|is taken|exists already"):
-        write_package(name, tmp_path / name)
+        write_package(name, tmp_path / name, "ising")
     assert (sorted(tmp_path.rglob("*")), kept.read_text()) == ([kept.parent, kept], "mine")
 
 
@@ -78,19 +81,29 @@ def test_an_example_installs_and_validates(name, cli, tmp_path):
 def test_the_tutorial_shows_the_examples_as_they_are():
     assert len(BLOCKS) == PAGE.count("```python")
     shown = {name: text for name, text in BLOCKS.items() if name.startswith("examples/")}
-    assert len(shown) == 3
+    assert len(shown) == 4
     assert shown == {name: (ROOT / name).read_text() for name in shown}
 
 
 def test_the_tutorials_files_and_commands_run(cli, tmp_path):
     own = [name for name in BLOCKS if "/" not in name]
-    assert own == ["heat_bath.py", "notebook.py", "test_heat_bath.py", "onsager.py"]
+    assert own == ["heat_bath.py", "hmc.py", "notebook.py", "test_heat_bath.py", "onsager.py", "positive.py"]
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     for name in own:
         (tmp_path / name).write_text(BLOCKS[name])
     assert len(BLOCKS["heat_bath.py"].splitlines()) < 30
     commands = re.findall("^    latticebench (.*--plugin.*)", PAGE, re.MULTILINE)
-    validated, ran, task = outputs = [cli(*shlex.split(command)) for command in commands]
-    assert [done.returncode for done in outputs] == [0, 0, 0]
+    outputs = [cli(*shlex.split(command)) for command in commands]
+    assert [done.returncode for done in outputs] == [0] * 9
+    validated, ran, hmc, *_, task, analysis = outputs
+    assert "hmc: pass" in hmc.stdout
+    assert "share" in analysis.stdout
+    np.save(tmp_path / "spins.npy", np.tile([1, 1, 1, -1], (8, 4)))
+    assert (
+        cli("run", "positive", "--plugin", "positive.py", "--data", "spins.npy", "--out", "own").returncode
+        == 0
+    )
+    assert pd.read_csv(tmp_path / "own" / "shares.csv").share.tolist() == [0.75]
     assert "heat-bath: pass" in validated.stdout
     assert "on heat-bath" in ran.stdout
     assert "4.538371" in task.stdout

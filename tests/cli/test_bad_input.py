@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latticebench
+from latticebench.analysis import SampleParameters
 from latticebench.parameters import parse
-from latticebench_tasks.sample.parameters import SampleParameters
 
 
 @pytest.mark.parametrize(

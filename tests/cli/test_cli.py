@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from latticebench.analysis import SampleParameters
 from latticebench_cupy.source import FILES
-from latticebench_tasks.sample.parameters import SampleParameters
 
 ROOT = Path(__file__).parents[2]
 SCAN = [
@@ -42,17 +42,22 @@ def test_a_run_prints_its_table_and_leaves_its_files_in_the_default_folder(cli, 
     assert summary["timing"]["seconds"] > 0
 
 
-@pytest.mark.parametrize(("options", "code"), [("--thin 1 --burn-in 0", 1), ("--tuning-limit 200", 4)])
-def test_the_exit_code_tells_a_failure_from_no_verdict(cli, options, code):
-    slow = "run sample --backend numba --size 64 --temperature 2.27 --algorithm metropolis --samples 640"
-    assert cli(*slow.split(), *options.split()).returncode == code
+@pytest.mark.parametrize(
+    ("task", "options", "code"),
+    [
+        ("audit", "--thin 8 --burn-in 0", 1),
+        ("sample", "--thin 1 --burn-in 0", 4),
+        ("sample", "--tuning-limit 200", 4),
+    ],
+)
+def test_the_exit_code_tells_a_failure_from_no_verdict(cli, task, options, code):
+    slow = "--backend numba --size 64 --temperature 2.27 --algorithm metropolis --samples 640"
+    assert cli("run", task, *slow.split(), *options.split()).returncode == code
 
 
 def test_help_and_the_docs_name_every_option(cli):
     texts = cli("run", "sample", "--help").stdout, (ROOT / "docs" / "sample.md").read_text(encoding="utf-8")
-    assert all(
-        f"--{name.replace('_', '-')}" in text for name in SampleParameters.model_fields for text in texts
-    )
+    assert all(f"--{name.replace('_', '-')}" in text for name in SampleParameters.options() for text in texts)
 
 
 @pytest.mark.parametrize(

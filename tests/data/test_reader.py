@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.io import savemat
 
 import latticebench
 from latticebench import InputError
-from latticebench.data.reader import read_blocks
+from latticebench.data.reader import Description, read_blocks
 from latticebench.sampling import bits
 
 
@@ -21,13 +22,17 @@ def spins():
     ).ensemble.configurations()
 
 
+def blocks_in(data, sizes=(), packed=False, **parameters):
+    return read_blocks(data, Description(sizes=sizes, parameters=parameters, packed=packed))
+
+
 def rows_of(block):
     rows = np.concatenate(list(block.chunks()))
-    return bits.unpack(rows, block.size, block.size) if block.spins else rows
+    return bits.unpack(rows, block.size, block.size) if block.site.discrete else rows
 
 
 def read(item, **options):
-    (block,) = read_blocks([item], **options)
+    (block,) = blocks_in([item], **options)
     return rows_of(block)
 
 
@@ -165,14 +170,16 @@ def test_one_of_several_arrays_must_be_named(tmp_path, spins):
 
 def test_temperatures_for_all_for_blocks_for_files_and_for_rows(tmp_path, spins):
     def found(data, temperature):
-        return [(b.size, b.temperature, b.samples) for b in read_blocks(data, temperature=temperature)]
+        return [
+            (b.size, b.parameters["temperature"], b.samples) for b in blocks_in(data, temperature=temperature)
+        ]
 
     assert found([spins], [2]) == [(5, 2, 60)]
     assert found([spins], [2, 3, 2]) == [(5, 2, 40), (5, 3, 20)]
     assert found([spins, spins[:7]], [2, 3]) == [(5, 2, 60), (5, 3, 7)]
     assert found([spins, spins[:6, :4, :4]], [2, 3, 4])[2:4] == [(5, 4, 20), (4, 2, 2)]
     pd.Series([2.5, 3.5] * 30, name="T").to_csv(tmp_path / "t.csv")
-    assert np.array_equal(rows_of(read_blocks([spins], temperature=tmp_path / "t.csv")[1]), spins[1::2])
+    assert np.array_equal(rows_of(blocks_in([spins], temperature=tmp_path / "t.csv")[1]), spins[1::2])
     for wrong, cause in (range(1, 8), "do not divide"), ([0], "above 0"), ([np.nan], "NaN"):
         with pytest.raises(InputError, match=cause):
             found([spins], wrong)
@@ -182,13 +189,14 @@ def test_our_own_output_is_read_from_its_folder_and_can_be_narrowed(tmp_path):
     result = latticebench.run(
         "sample", size=[4, 6], temperature=[2, 3], coupling=-2, samples=70, out=tmp_path
     )
-    assert len(read_blocks([tmp_path])) == 4
-    (block,) = read_blocks([tmp_path / "ensemble.h5"], sizes=[6], temperature=[3])
-    (bare,) = read_blocks([result.ensemble.configurations(size=6, temperature=3)])
-    assert (block.coupling, block.split.chains) == (-2, 32)
-    assert np.array_equal(block.counts(), bare.counts())
+    assert len(blocks_in([tmp_path])) == 4
+    (block,) = blocks_in([tmp_path / "ensemble.h5"], sizes=[6], temperature=[3])
+    (bare,) = blocks_in([result.ensemble.configurations(size=6, temperature=3)])
+    assert (block.parameters["coupling"], block.split.chains) == (-2, 32)
+    bare = replace(bare, parameters=block.parameters)
+    assert all(np.array_equal(values, bare.series()[name]) for name, values in block.series().items())
     with pytest.raises(InputError, match="given twice"):
-        read_blocks([tmp_path, tmp_path / "ensemble.h5"])
+        blocks_in([tmp_path, tmp_path / "ensemble.h5"])
 
 
 def test_the_command_takes_several_files_and_refuses_options_that_do_nothing(cli, tmp_path, spins):

@@ -45,7 +45,7 @@ def copy_of(package, folder):
 def test_an_edit_to_a_built_in_kernel_is_not_answered_from_the_old_folder(cli, tmp_path):
     command = ["run", "sample", "--backend", "numpy", "--size", 4, "--temperature", 2.5, "--samples", 300]
     assert cli(*command).returncode == 0
-    kernel = copy_of(latticebench_numpy, tmp_path / "elsewhere") / "sampler.py"
+    kernel = copy_of(latticebench_numpy, tmp_path / "elsewhere") / "ising.py"
     assert "Reusing the finished run" in cli(*command, PYTHONPATH=tmp_path / "elsewhere").stderr
     kernel.write_text(kernel.read_text() + "\nraise RuntimeError('a new fault')\n")
     done = cli(*command, PYTHONPATH=tmp_path / "elsewhere")

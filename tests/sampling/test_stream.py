@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latticebench
-from latticebench.ising.model import Ising
 from latticebench.sampling import stream
+from tests.points import ising
 
 SPECIFICATION = (Path(__file__).parents[2] / "docs" / "stream.md").read_text(encoding="utf-8")
 
@@ -43,17 +43,17 @@ def test_every_bit_of_an_address_has_its_own_place_in_the_counter(monkeypatch):
 
 @given(st.integers(0, 2**128 - 2))
 def test_neighbouring_seeds_and_points_have_different_keys(seed):
-    models = [Ising(8, 8, 2.0), Ising(8, 9, 2.0), Ising(9, 8, 2.0), Ising(8, 8, 2.0, -1)]
-    models.append(Ising(8, 8, np.nextafter(2.0, 3)))
+    models = [ising(8, 8, 2.0), ising(8, 9, 2.0), ising(9, 8, 2.0), ising(8, 8, 2.0, -1)]
+    models.append(ising(8, 8, np.nextafter(2.0, 3)))
     assert len({model.key(s) for model in models for s in (seed, seed + 1, seed + 2**32, seed + 2**64)}) == 20
 
 
 def test_equal_values_of_other_types_share_a_key():
-    assert Ising(8, 8, 2, 0).key(1) == Ising(8, 8, np.float64(2.0), -0.0).key(1)
+    assert ising(8, 8, 2, 0).key(1) == ising(8, 8, np.float64(2.0), -0.0).key(1)
 
 
 def test_the_specification_has_the_key_thresholds_and_words_that_the_code_gives():
-    model = Ising(5, 5, 2.25)
+    model = ising(5, 5, 2.25)
     words = stream.words(model.key(0), stream.Purpose.DOWN_BOND, 2**32 + 1, 2, 3, 4)
     for values in model.key(0), model.thresholds(), words:
         assert "`" + " ".join(f"{value:08x}" for value in values) + "`" in SPECIFICATION

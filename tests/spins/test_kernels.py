@@ -9,13 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from latticebench.conformance import Trial, judge
+from latticebench.sampling.catalogue import find_model
 from latticebench.spins import discrete_cases, xy_cases
-from latticebench.spins.catalogue import MODELS, NEAREST, Description, Term
 from latticebench.spins.contract import DiscreteSampler, Records, XYSampler
-from latticebench.spins.exact import check_sample
-from latticebench.spins.model import Model
-from latticebench.spins.plans import Moves, discrete_plan
-from latticebench.spins.sampling import Sampling
+from latticebench.spins.moves import Moves
+from latticebench.spins.plans import discrete_plan
 from latticebench_numba import chains as numba_chains
 from latticebench_numba import discrete, xy
 from latticebench_numpy import discrete as reference
@@ -34,17 +32,24 @@ def test_numba_passes_every_case():
     assert verdicts(xy_cases, xy.SAMPLER, xy_reference.SAMPLER) == {"pass"}
 
 
-sides, couplings = st.integers(3, 9), st.floats(-2.5, 2.5)
+sides, couplings = st.integers(3, 9), st.floats(-2.5, 2.5).filter(lambda x: not 0 < abs(x) < 1e-30)
 temperatures = st.sampled_from([1e-30, 0.05, 0.5, 1, 3, 1e30])
 names = st.sampled_from(["triangular", "blume-capel", "biquadratic"])
 
 
+@st.composite
+def points(draw):
+    model = find_model(draw(names))
+    values = {name: draw(couplings) for name in model.parameter_fields()} | {
+        "temperature": draw(temperatures)
+    }
+    return model(shape=(draw(sides), draw(sides)), **values)
+
+
 @settings(max_examples=40)
-@given(
-    st.builds(Model, names, sides, sides, temperatures, couplings, couplings, couplings), st.integers(1, 40)
-)
+@given(points(), st.integers(1, 40))
 def test_any_point_gives_the_references_bits(model, chains):
-    moves = Moves("tempering", 1, True, model.description.jumps)
+    moves = Moves("tempering", 1, True, model.name == "blume-capel")
     plan = discrete_plan(model, model.key(0), moves, [model.temperature, 1.2 * model.temperature])
     start = np.random.default_rng(0).choice(plan.allowed, (chains, 2, model.sites))
     ours, theirs = (kernel.SAMPLER.open(start, 1).record(plan, 7, 2, 2) for kernel in (discrete, reference))
@@ -70,20 +75,6 @@ def test_threads_change_no_bit(run, model, monkeypatch):
 def test_a_tuned_run_gives_the_documented_bits(run, backend, options, digest):
     packed = run("sample", backend=backend, samples=64, **options).ensemble.packed()
     assert hashlib.sha256(packed.tobytes()).hexdigest().startswith(digest)
-
-
-def test_a_further_model_is_only_a_description(monkeypatch):
-    potts = Description(
-        "Three-state Potts model",
-        spins=(-1, 0, 1),
-        terms=(Term("coupling", NEAREST, lambda s, t: -1 * (s == t)),),
-        defaults={"coupling": 1.0},
-        scan={"size": "16", "temperature": "0.9:1.1:0.02"},
-        phases=([[1]], [[0]]),
-    )
-    monkeypatch.setitem(MODELS, "potts", potts)
-    checks = check_sample(Sampling(discrete.SAMPLER, 20_000).run(Model("potts", 3, 4, 1.1, 1)), 1e-3)
-    assert [check.status for check in checks] == ["pass"] * 6
 
 
 @dataclass

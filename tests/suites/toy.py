@@ -41,7 +41,7 @@ def toy_points(params, context, numbers):
             values = np.random.default_rng([context.seed, number]).normal(size=(1, 300, 4))
             writer.add_configurations(index, 0, values.astype(np.float32))
             facts = {"point": number, "text": params.text}
-            writer.add_series(index, facts, chain=np.arange(300, dtype=np.int16), nothing=np.zeros(0))
+            writer.add_series(index, facts, {"chain": np.arange(300, dtype=np.int16), "nothing": np.zeros(0)})
             rows.append(facts | {"mean": values.mean(), "mean_err": 1200**-0.5})
     checks = [Check(f"{params.text} {number}", Status.PASS, params.text) for number in numbers]
     return Outcome({"rows": pd.DataFrame(rows)}, checks, ensemble=writer.ensemble(), notes=[params.text])
@@ -68,7 +68,7 @@ class Toy(Experiment):
 
     def run(self, params, context):
         print("chatter")
-        scanned = context.scanned[1]
+        scanned = context.scanned
         blas = max(library["num_threads"] for library in threadpool_info())
         metrics = {"mean": Metric(scanned.tables["rows"]["mean"].mean(), (1200 * params.points) ** -0.5)}
         return Outcome(

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import latticebench
-from latticebench.ising.kaufman import log_partition_function
-from latticebench.ising.model import Ising
+from latticebench.models.kaufman import log_partition_function
+from tests.points import ising
 from tests.samplers import heat_bath
 
 DATA = Path(os.environ.get("LATTICEBENCH_TEST_DATA", ""))
@@ -130,7 +130,7 @@ def test_drift_and_stray_rows_fail():
     assert "drift" in failures(audit(ramp, 2.4))
     spins = draw(24, 2.0, 5000)
     spins[0] = heat_bath(
-        np.random.default_rng(0).choice(np.int8([-1, 1]), (1, 24, 24)), Ising(24, 24, 2.0), "", 1, 0
+        np.random.default_rng(0).choice(np.int8([-1, 1]), (1, 24, 24)), ising(24, 24, 2.0), "", 1, 0
     )
     assert "extreme energies" in failures(audit(spins, 2.0))
 
@@ -144,7 +144,7 @@ def generated(size, temperature, seed=0):
     """Samples of a model q that is the Ising model at another temperature, with their ln q."""
     spins = draw(size, temperature, 5000, seed)
     bonds = (spins * (np.roll(spins, 1, 1) + np.roll(spins, 1, 2))).sum(axis=(1, 2))
-    return spins, bonds / temperature - log_partition_function(Ising(size, size, temperature))
+    return spins, bonds / temperature - log_partition_function(ising(size, size, temperature))
 
 
 def test_weighted_observables_and_ln_z_have_honest_errors():

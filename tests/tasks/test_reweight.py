@@ -4,10 +4,10 @@ import pymbar
 import pytest
 
 import latticebench
-from latticebench.ising.exact import exact_values
-from latticebench.ising.kaufman import log_partition_function
-from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising
-from latticebench.ising.observables import NAMES
+from latticebench.ising.model import CRITICAL_TEMPERATURE
+from latticebench.models.kaufman import log_partition_function
+from latticebench.sampling.observables import NAMES
+from tests.points import ising
 
 
 def reweight(**options):
@@ -19,10 +19,10 @@ def deviations(table):
     rows = []
     for row in table[table.trusted].to_dict("records"):
         model, reference = (
-            Ising(row["size"], row["size"], row[t], row["coupling"])
+            ising(row["size"], row["size"], row[t], row["coupling"])
             for t in ("temperature", "reference_temperature")
         )
-        exact = exact_values(model)
+        exact = model.exact_values()
         if model != reference:
             exact["free_energy_difference"] = log_partition_function(reference) - log_partition_function(
                 model

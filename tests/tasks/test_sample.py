@@ -1,18 +1,19 @@
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import latticebench
-from latticebench.ising import driver, sampling
-from latticebench.ising.exact import check_sample
-from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising
-from latticebench.ising.observables import NAMES
+from latticebench.evidence.equilibrium import check_sample
+from latticebench.ising import chains as packed
+from latticebench.ising.model import CRITICAL_TEMPERATURE
 from latticebench.ising.start import random_start
-from latticebench.statistics.pilot import Schedule
+from latticebench.sampling import driver
+from latticebench.sampling.chains import Settings
+from latticebench.sampling.observables import NAMES
 from latticebench_numba.ising import SAMPLER
+from tests.points import ising
 
 ALGORITHMS = ["auto", "metropolis", "wolff", "swendsen-wang", "hybrid"]
 
@@ -36,15 +37,11 @@ def test_small_lattices_match_enumeration(algorithm, coupling):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_a_million_random_starts_leave_none_trapped(algorithm):
-    def start(layout, point):
-        return random_start(layout, point.key)
-
-    million = sampling.Sampling(
-        SAMPLER, 10**6, 0, 2, algorithm, 10**6, 1, 400 if algorithm != "swendsen-wang" else 60
-    )
-    (result,) = replace(million, start=start).run([Ising(4, 4, 1.5)])
-    value, error = result.estimates.values["energy"]
+def test_a_million_random_starts_leave_none_trapped(algorithm, monkeypatch):
+    monkeypatch.setattr(packed, "default_start", lambda layout, point: random_start(layout, point.key))
+    million = Settings(SAMPLER, 10**6, 0, 2, algorithm, 10**6, 1, 400 if algorithm != "swendsen-wang" else 60)
+    result = driver.sample_point(ising(4, 4, 1.5), million)
+    value, error = result.estimates["energy"]
     assert abs(value + 1.95064256) < 4 * error < abs(1.95064256 - 1.94932)
     assert {check.status for check in check_sample(result, 1e-3)} == {"pass"}
 
@@ -91,22 +88,6 @@ def test_a_large_lattice_at_the_critical_point_is_tuned_well():
     assert abs(result.metrics["binder"].value - 0.61069) < 4 * result.metrics["binder"].error
 
 
-def test_a_pilot_that_thins_too_little_is_made_good(monkeypatch):
-    def hasty(chains, split, limit):
-        chains.advance(np.array([300]))
-        return [Schedule(300, 1)]
-
-    options = {"size": 32, "temperature": CRITICAL_TEMPERATURE, "samples": 2000}
-    monkeypatch.setattr(sampling, "tune", hasty)
-    result = sample(**options)
-    row = result.tables["observables"].iloc[0]
-    assert row.thin > 1
-    assert row.ess >= 1000
-    assert np.array_equal(
-        result.ensemble.packed(), sample(thin=row.thin, burn_in=300, **options).ensemble.packed()
-    )
-
-
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_cold_lattices_neither_stripe_nor_give_nan(algorithm):
     result = sample(size=64, temperature=[0.1, 1.0], algorithm=algorithm, samples=1000)
@@ -131,7 +112,7 @@ def test_too_little_burn_in_is_reported_as_drift():
         size=64, temperature=2.3, algorithm="metropolis", burn_in=0, thin=1, samples=6400, chains=64
     )
     assert "still drifting" in result.checks[0].detail
-    assert result.exit_code == 1
+    assert {check.status for check in result.checks} == {"inconclusive"}
 
 
 @pytest.mark.parametrize(("samples", "chains"), [(1, None), (100, 7), (100, 100), (5, 64), (1001, None)])
@@ -190,9 +171,9 @@ def test_a_point_is_the_same_alone_in_any_scan_after_other_runs_and_in_any_block
     alone = point(size=16, temperature=2.3, threads=1)
     assert not np.array_equal(alone, point(size=16, temperature=2.3, seed=6))
     assert np.array_equal(alone, point(size=[9, 16], temperature="3.1:1.5:-0.4", threads=3))
-    monkeypatch.setattr(driver, "BYTES_PER_CALL", 5000)
+    monkeypatch.setattr(packed, "BYTES_PER_CALL", 5000)
     monkeypatch.setattr(SAMPLER, "updates_per_call", 100_000)
-    monkeypatch.setattr(sampling, "SITES_IN_A_BATCH", 20_000)
+    monkeypatch.setattr(packed, "SITES_IN_A_BATCH", 20_000)
     assert np.array_equal(alone, point(size=16, temperature=[2.0, 2.1, 2.3]))
 
 
@@ -229,8 +210,8 @@ def test_a_handful_of_samples_is_inconclusive():
 @pytest.mark.parametrize("size", [3, 128])
 def test_no_call_runs_unboundedly_long_on_one_chain(size, monkeypatch):
     steps = []
-    monkeypatch.setattr(driver.Driver, "_call", lambda _, thin, count, __: steps.append(thin[0] * count))
-    (batch,) = sampling.Sampling(SAMPLER, 1, algorithm="metropolis").batches([Ising(size, size, 2.0)])
-    driver.Driver(SAMPLER, batch, random_start(batch.layout, (0, 0))[None], 1).advance(np.array([10**8]))
+    monkeypatch.setattr(packed.IsingChains, "call", lambda _, thin, count, __: steps.append(thin[0] * count))
+    settings = Settings(SAMPLER, 1, algorithm="metropolis")
+    packed.IsingChains.open([ising(size, size, 2.0)], settings).advance(10**8)
     assert sum(steps) == 10**8
     assert max(steps) <= min(SAMPLER.sweeps_per_call, SAMPLER.updates_per_call / size**2)

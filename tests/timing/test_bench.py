@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -201,3 +202,39 @@ def test_a_version_follows_code_and_arguments_but_not_comments():
 
     assert version_of(partial(first, 8)) == version_of(partial(second, 8)) != version_of(partial(second, 9))
     assert version_of(second) != version_of(prepare)
+
+
+def test_a_users_own_model_size_and_couplings_are_timed(cli):
+    example = Path(__file__).parents[2] / "examples" / "j1j2.py"
+    point = ["--model", "j1-j2", "--size", 4, "--j2", -0.1, "--temperature=4", "--samples", 64]
+    done = cli(
+        "bench",
+        "--plugin",
+        example,
+        "--backend",
+        "numba",
+        *point,
+        "--no-validation",
+        "--repeats",
+        3,
+        "--json",
+    )
+    result = json.loads(done.stdout)
+    timed = {(row["workload"], row["backend"]) for row in result["speed"] if row["per_second"] > 0}
+    names = [f"j1-j2 T=4 J1=1 J2=-0.1, {work}, L = 4" for work in ("steps", "samples")]
+    assert timed == {(name, backend) for name in names for backend in ("numpy", "numba")}
+    assert "--j2 -0.1" in result["command"]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--model", "xy", "--j2", "1"], "unknown option 'j2'"),
+        (["--model", "xy", "--temperature"], "unexpected argument '--temperature'"),
+        (["--model", "xy", "--kernel", "rbm"], "either --kernel"),
+        (["--temperature", "1:200:1"], "at most 100 points"),
+    ],
+)
+def test_a_point_that_cannot_be_timed_is_refused(cli, words, cause):
+    done = cli("bench", *words)
+    assert (done.returncode, cause in done.stderr) == (2, True)

@@ -140,7 +140,7 @@ def test_history_is_kept_by_cpu_model_and_only_for_a_clean_commit(repository, tm
 
 @pytest.mark.parametrize(("folder", "editable"), [(".", True), (".", False), ("elsewhere", True)])
 def test_only_the_code_in_this_folder_is_timed(folder, editable, tmp_path, monkeypatch):
-    write_package("mine", top := tmp_path / "my plugin")
+    write_package("mine", top := tmp_path / "my plugin", "ising")
     (installed := tmp_path / "latticebench_mine-1.dist-info").mkdir()
     (installed / "METADATA").write_text("Name: latticebench-mine\nVersion: 1\n")
     origin = {"url": (top / folder).as_uri(), "dir_info": {"editable": editable}}

@@ -84,7 +84,7 @@ def plain(update, algorithm, graph=periodic, warmer=0.0, bits=np.random.PCG64):
     def advance(spins, model, algorithm, steps, seed):
         flat = np.zeros((len(spins), model.sites + 1), np.int8)
         flat[:, :-1] = spins.reshape(len(spins), -1)
-        model = replace(model, temperature=model.temperature * (1 + warmer))
+        model = model.replace(temperature=model.temperature * (1 + warmer))
         update(flat, graph(model.rows, model.columns), model, steps, np.random.Generator(bits(seed)))
         return flat[:, :-1].reshape(spins.shape)
 

@@ -28,8 +28,12 @@ PluginFiles = Annotated[
 """An option that has loaded its files by the time the command runs."""
 
 
-def new_backend(name: Annotated[str, typer.Argument(metavar="NAME", help="The backend's name.")]) -> None:
+def new_backend(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The backend's name.")],
+    model: Annotated[str, typer.Option(metavar="NAME", help="The model that it samples.")] = "ising",
+    plugin: PluginFiles = None,
+) -> None:
     """Write a working plugin package in ./NAME."""
-    files = write_package(name, Path(name))
+    files = write_package(name, Path(name), model)
     say("Wrote:", *(f"\n  {path}" for path in files))
     say(f"Next:\n  pip install --editable ./{name}\n  latticebench validate --backend {name}")

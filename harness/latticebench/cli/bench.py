@@ -63,7 +63,21 @@ def print_speed(result: "Result") -> None:
     say(f"Results in {result.folder}: report.html, speed.csv and the plots")
 
 
+def named_values(words: list[str]) -> dict[str, str]:
+    """Read the options that the command does not declare, such as a model's parameters, as text."""
+    given = {}
+    remaining = iter(words)
+    for word in remaining:
+        flag, equals, attached = word.partition("=")
+        value = attached if equals else next(remaining, None)
+        if not flag.startswith("--") or value is None:
+            raise InputError(f"unexpected argument {word!r}: an option of `sample` is given as --NAME VALUE")
+        given[flag.removeprefix("--").replace("-", "_")] = value
+    return given
+
+
 def bench(
+    context: typer.Context,
     backend: Annotated[
         list[str] | None,
         typer.Option(
@@ -78,6 +92,10 @@ def bench(
         list[str] | None,
         typer.Option(metavar="TEXT", help="Only the workloads with this in their name; repeatable."),
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Time this model, in place of the usual workloads.")
+    ] = None,
+    size: Annotated[str | None, typer.Option(metavar="LIST", help="The sides at which to time it.")] = None,
     repeats: Annotated[int, typer.Option(metavar="N", help="Timed runs of each workload.")] = 7,
     limit: Annotated[
         float,
@@ -95,9 +113,16 @@ def bench(
     as_json: AsJson = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print the table as CSV.")] = False,
 ) -> None:
-    """Time backends side by side, and rank those that pass validation."""
+    """Time backends side by side, and rank those that pass validation.
+
+    With --model or --size, the model's parameters and the other options of `run sample` may follow.
+    """
     if as_json and csv:
         raise InputError("choose one of --json and --csv")
+    point: dict[str, Any] = {name: text for name, text in [("model", model), ("size", size)] if text}
+    point |= named_values(context.args)
+    if "progress" in point:
+        raise InputError("unknown option 'progress'")
     result = latticebench.bench(
         backend or registry().file_backends,
         kernel=kernel,
@@ -110,6 +135,7 @@ def bench(
         out=out or Path("results") / time.strftime("bench-%Y%m%d-%H%M%S"),
         overwrite=overwrite,
         progress=True,
+        **point,
     )
     if as_json:
         print_json(result.summary() | {"speed": json.loads(result.tables["speed"].to_json(orient="records"))})

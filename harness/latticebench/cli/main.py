@@ -46,7 +46,7 @@ app.command(
 app.command()(suite)
 app.command()(report)
 app.command()(validate)
-app.command()(bench)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(bench)
 app.add_typer(track.app, name="track")
 app.command()(new_backend)
 

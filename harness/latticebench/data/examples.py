@@ -14,8 +14,8 @@ from latticebench.data.files import ArrayFile, read_array, reading
 from latticebench.data.images import image_files, read_image
 from latticebench.data.lattices import arrange, looks_like_lattices, side_of
 from latticebench.errors import InputError
-from latticebench.ising.layout import MIN_SIDE
 from latticebench.results.ensemble import Ensemble
+from latticebench.sampling.lattice import SHORTEST_SIDE
 
 LONGEST_SIDE = 64
 MOST_VALUES = 2**29
@@ -37,8 +37,10 @@ class Examples:
     def of(cls, pixels: NDArray[Any], images: bool = False, shrunk: bool = False) -> "Examples":
         """Make examples from pixels[example, rows, columns, channel]."""
         count, rows, columns, channels = pixels.shape
-        if min(rows, columns) < MIN_SIDE:
-            raise InputError(f"an example is {rows} x {columns}, and each side should be {MIN_SIDE} or more")
+        if min(rows, columns) < SHORTEST_SIDE:
+            raise InputError(
+                f"an example is {rows} x {columns}, and each side should be {SHORTEST_SIDE} or more"
+            )
         fields = np.ascontiguousarray(pixels.swapaxes(2, 3), np.float32).reshape(count, rows, -1)
         return cls(fields, channels, images, shrunk)
 
@@ -68,7 +70,7 @@ def looks_like_one_picture(table: NDArray[Any]) -> bool:
     """Say whether neighbours, across and down, are much more alike than values a lattice row apart."""
     some = table[:256, :4096].astype(np.float64)
     side = math.isqrt(table.shape[1])
-    if len(some) < MIN_SIDE or not MIN_SIDE <= side < some.shape[1]:
+    if len(some) < SHORTEST_SIDE or not SHORTEST_SIDE <= side < some.shape[1]:
         return False
     near = max(np.mean(np.diff(some, axis=axis) ** 2) for axis in (0, 1))
     return bool(near < 0.5 * np.mean((some[:, side:] - some[:, :-side]) ** 2))

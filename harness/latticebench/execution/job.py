@@ -20,7 +20,7 @@ from latticebench.execution import resources, scans, sources
 from latticebench.execution.parts import Part
 from latticebench.execution.placement import Placement
 from latticebench.experiment import Context, Experiment, Needs
-from latticebench.parameters import Common, parse
+from latticebench.parameters import Common, command_words, parse, recorded, task_options
 from latticebench.plugins import selection
 from latticebench.plugins.records import Backend, resolve
 from latticebench.plugins.registry import Record, registry
@@ -94,8 +94,10 @@ class Job:
         self.given = dict(params)
         with blame(f"task {task!r}"):
             self.experiment: Experiment = resolve(registry().task(task).experiment)()
+        task_options(task, self.experiment.parameters)  # It refuses a field whose name is taken.
+        with blame(f"task {task!r}"):
+            self.params = parse(self.experiment.parameters, params)
         self.threaded_algebra = self.experiment.threaded_algebra
-        self.params = parse(self.experiment.parameters, params)
         self.common = parse(Common, {"seed": seed, "threads": threads})
         self.backend = selection.default_backend() if backend is None else selection.named_backend(backend)
         self.culprit = f"task {task!r} on backend {self.backend.name!r}"
@@ -104,7 +106,7 @@ class Job:
             self.points = self.experiment.points(self.params)
         self.identity: dict[str, Any] = {
             "task": task,
-            "params": self.params.model_dump(mode="json"),
+            "params": recorded(self.params),
             "seed": self.common.seed,
             "backend": self.backend.name,
             "kernels": {kernel: supplier.name for kernel, supplier in self.suppliers.items()},
@@ -145,18 +147,8 @@ class Job:
 
     @property
     def command(self) -> str:
-        words, recorded = ["latticebench", "run", self.task], self.identity["params"]
-        for name, given in self.given.items():
-            flag = "--" + name.replace("_", "-")
-            value = given if isinstance(given, str) else recorded.get(name, "<function>")
-            if given is None or value is False:
-                continue
-            if value is True:
-                words.append(flag)
-            elif isinstance(value, list) and any(isinstance(item, str) for item in value):
-                words += [word for item in value for word in (flag, str(item))]
-            else:
-                words += [flag, ",".join(map(str, value)) if isinstance(value, list) else str(value)]
+        """The command line that repeats this job."""
+        words = ["latticebench", "run", self.task, *command_words(self.params, self.given)]
         words += [word for path in registry().files for word in ("--plugin", str(path))]
         return shlex.join([*words, "--backend", self.backend.name, "--seed", str(self.common.seed)])
 
@@ -309,13 +301,13 @@ class Job:
                 scanned = scan.run_in_memory()
             else:
                 scanned, earlier_seconds = scan.run_in(workspace, prepared.resumable)
-            context = replace(context, scanned=(self.points.params, scanned))
+            context = replace(context, scanned=scanned)
         blas_threads = context.threads if self.threaded_algebra else 1
         with blame(self.culprit), resources.blas().limit(limits=blas_threads):
             outcome = self.experiment.run(self.params, context)
         return Result(
             **self.identity,
-            **vars(outcome),
+            **vars(replace(outcome, headline=self.experiment.headline | outcome.headline)),
             request=self._request_to_record(context.saving),
             timing={
                 "seconds": earlier_seconds + time.perf_counter() - began,
@@ -324,7 +316,6 @@ class Job:
             environment=provenance.environment(self.suppliers.values(), context.threads),
             command=self.command,
             captions=dict(self.experiment.captions),
-            headline=dict(self.experiment.headline),
         )
 
 

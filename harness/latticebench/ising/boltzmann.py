@@ -5,14 +5,14 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench.ising.model import Ising
+from latticebench.ising.model import SquareIsing
 
 WIDEST_STRIP = 9
 
 
 @lru_cache(maxsize=32)
-def draw(model: Ising, count: int, seed: int) -> NDArray[np.int8]:
-    """int8[count, rows, columns], read-only."""
+def draw(model: SquareIsing, count: int, seed: int) -> NDArray[np.int8]:
+    """Draw read-only spins[count, rows, columns]."""
     entropy = [seed, count, *model.key(seed)]
     if min(model.rows, model.columns) <= WIDEST_STRIP:
         spins = by_transfer_matrix(model, count, np.random.default_rng(entropy))
@@ -22,7 +22,7 @@ def draw(model: Ising, count: int, seed: int) -> NDArray[np.int8]:
     return spins
 
 
-def by_transfer_matrix(model: Ising, count: int, generator: np.random.Generator) -> NDArray[np.int8]:
+def by_transfer_matrix(model: SquareIsing, count: int, generator: np.random.Generator) -> NDArray[np.int8]:
     """Draw the first line from its marginal, and each later one given the one before it and the first."""
     width, length = sorted([model.rows, model.columns])
     lines = 2 * (np.arange(2**width)[:, None] >> np.arange(width) & 1) - 1
@@ -43,9 +43,10 @@ def by_transfer_matrix(model: Ising, count: int, generator: np.random.Generator)
     return spins if model.rows == length else spins.transpose(0, 2, 1)
 
 
-def from_the_past(model: Ising, count: int, entropy: list[int]) -> NDArray[np.int8]:
-    """J. Propp and D. Wilson, Random Struct. Algorithms 9, 223 (1996), for an even ferromagnet.
+def from_the_past(model: SquareIsing, count: int, entropy: list[int]) -> NDArray[np.int8]:
+    """Draw an even ferromagnet by coupling from the past.
 
+    This is the method of J. Propp and D. Wilson, Random Struct. Algorithms 9, 223 (1996).
     Heat-bath sweeps keep the order of two lattices. So once the all-down and the all-up lattice, started
     far enough in the past, have met by the present, every other start would have ended there too.
     """

@@ -5,19 +5,18 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from latticebench.checks import Check, Status
-from latticebench.conformance import Case, Trial, first_fault, gravest
+from latticebench.conformance import Case, Trial, combined, first_fault
 from latticebench.errors import UnsupportedError
 from latticebench.evidence.seeding import check_seeding
 from latticebench.ising import invariance
+from latticebench.ising.chains import IsingChains
 from latticebench.ising.contract import ALGORITHMS, Batch, Point, Records, Sampler, Update
-from latticebench.ising.driver import Driver
-from latticebench.ising.invariance import CHAINS, Effort, Subject
+from latticebench.ising.invariance import CHAINS, Effort, Subject, ising
 from latticebench.ising.layout import Layout
-from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising, count_unlike
-from latticebench.ising.plain import Spins
+from latticebench.ising.model import CRITICAL_TEMPERATURE, SquareIsing, count_unlike
+from latticebench.ising.plain import as_sampler
 from latticebench.ising.start import random_start
 from latticebench.plugins.guards import unchanged
 from latticebench.sampling import bits
@@ -43,38 +42,39 @@ SAMPLES = {"quick": 2**13, "full": 2**18}
 """For each small lattice. The other cases take multiples of it."""
 
 SMALL = [
-    Ising(3, 3, CRITICAL_TEMPERATURE),
-    Ising(3, 3, CRITICAL_TEMPERATURE, -1),
-    Ising(4, 4, 1.5),
-    Ising(4, 4, CRITICAL_TEMPERATURE, -1),
-    Ising(4, 4, 1000),
-    Ising(3, 4, 2.0, -1),
-    Ising(5, 5, 2.6),
-    Ising(5, 5, CRITICAL_TEMPERATURE, -1),
+    ising(3, 3, CRITICAL_TEMPERATURE),
+    ising(3, 3, CRITICAL_TEMPERATURE, -1),
+    ising(4, 4, 1.5),
+    ising(4, 4, CRITICAL_TEMPERATURE, -1),
+    ising(4, 4, 1000),
+    ising(3, 4, 2.0, -1),
+    ising(5, 5, 2.6),
+    ising(5, 5, CRITICAL_TEMPERATURE, -1),
 ]
-THERMOMETER = Ising(8, 8, 1.0, 0.4)  # Near the peak of the specific heat, where E tells most about T.
-LARGER = [Ising(10, 9, 2.6), Ising(6, 70, 2.0), Ising(16, 16, 3.0), Ising(34, 34, 3.2)]
+THERMOMETER = ising(8, 8, 1.0, 0.4)  # Near the peak of the specific heat, where E tells most about T.
+LARGER = [ising(10, 9, 2.6), ising(6, 70, 2.0), ising(16, 16, 3.0), ising(34, 34, 3.2)]
 # Where Ferrenberg, Landau and Wong, Phys. Rev. Lett. 69, 3382 (1992), saw R250 lead Wolff's algorithm astray.
-CRITICAL = Ising(16, 16, CRITICAL_TEMPERATURE)
+CRITICAL = ising(16, 16, CRITICAL_TEMPERATURE)
 
 
 def trajectory(
     sampler: Sampler, batch: Batch, threads: int, done: int = 0, count: int = 2, start_seed: int | None = None
 ) -> Records:
-    """Short records from a random start. Point p is thinned by p + 1, and there are two calls."""
+    """Make short records from a random start. Point p is thinned by p + 1, and there are two calls."""
     keys = [point.key if start_seed is None else point.model.key(start_seed) for point in batch.points]
     start = np.stack([random_start(batch.layout, key) for key in keys])
-    driver = Driver(sampler, batch, given := start.copy(), threads)
-    driver.done += done
+    given = start.copy()
+    chains = IsingChains(sampler, batch, given, threads)
+    chains.steps += done
     thin = 1 + np.arange(len(batch.points))
-    blocks = [*driver.record(thin, 1, True), *driver.record(thin, count - 1, True)]
+    blocks = [*chains.record(thin, 1, keep=True), *chains.record(thin, count - 1, keep=True)]
     unchanged(given, start, "start")
     return Records(*(np.concatenate(arrays, axis=2) for arrays in zip(*blocks, strict=True)))
 
 
 def mixed_batch(shape: tuple[int, int, int], seed: int, *algorithms: str) -> Batch:
-    """A ferromagnet and an antiferromagnet, or one point for each of several algorithms."""
-    models = [Ising(*shape[:2], 2.3 + 0.1 * p, (-1) ** p) for p in range(max(2, len(algorithms)))]
+    """Make a batch of a ferromagnet and an antiferromagnet, or of a point for each algorithm."""
+    models = [ising(*shape[:2], 2.3 + 0.1 * p, (-1) ** p) for p in range(max(2, len(algorithms)))]
     updates = [Update.named(algorithms[p % len(algorithms)]) for p in range(len(models))]
     points = tuple(
         Point(model, model.key(seed), update) for model, update in zip(models, updates, strict=True)
@@ -90,8 +90,10 @@ def measurements(trial: Trial) -> Check:
         taken = False
         for shape in SHAPES["quick"][:7]:
             whole = mixed_batch(shape, trial.seed, *trial.kernel.algorithms)
-            if points := tuple(point for point in whole.points if accepted(point, shape[2])):
-                batch, taken = Batch(whole.layout, points), True
+            points = tuple(point for point in whole.points if accepted(point, shape[2]))
+            if points:
+                taken = True
+                batch = Batch(whole.layout, points)
                 records = trajectory(trial.kernel, batch, trial.threads)
                 spins = bits.unpack(records.configurations, *shape[:2])
                 counted = records._replace(unlike=count_unlike(spins), up=(spins > 0).sum(axis=(-2, -1)))
@@ -104,16 +106,14 @@ def measurements(trial: Trial) -> Check:
 
 
 def seeding(trial: Trial) -> Check:
-    model, hot, lengths = Ising(16, 16, 2.3), Ising(4, 4, 5.0), (4, 32, 256, 2048)
+    model, hot = ising(16, 16, 2.3), ising(4, 4, 5.0)
+    lengths = (4, 32, 256, 2048)
     generator, values = np.random.default_rng(trial.seed), np.array([-1, 1], np.int8)
-    one, small = generator.choice(values, (16, 16)), generator.choice(values, (1024, 4, 4))
-
-    def travelled(before: Spins, after: Spins) -> NDArray[np.bool_]:
-        """By 48 flips, whether or not the whole lattice was reversed too."""
-        return np.abs((before * after).sum(axis=(1, 2))) <= model.sites - 2 * 48
+    one = generator.choice(values, model.shape)
+    small = generator.choice(values, (1024, *hot.shape))
 
     def check(subject: Subject) -> Check:
-        found = check_seeding(partial(subject.begin, model), one, travelled, lengths)
+        found = check_seeding(partial(subject.begin, model), one, lengths)
         if (
             found.status == Status.INCONCLUSIVE
             and (subject.after(hot, small, lengths[-1], "idle") == small).all()
@@ -122,7 +122,7 @@ def seeding(trial: Trial) -> Check:
             found = Check("", Status.FAIL, detail)
         return replace(found, name=subject.algorithm)
 
-    return gravest([check(Subject(trial, algorithm)) for algorithm in trial.kernel.algorithms])
+    return combined([check(Subject(trial, algorithm)) for algorithm in trial.kernel.algorithms])
 
 
 def difference(batch: Batch, found: Records, expected: Records) -> Iterator[str]:
@@ -158,17 +158,19 @@ def identical(level: str, algorithms: tuple[str, ...], trial: Trial) -> Check:
     return first_fault(faults(), f"the same bits on {len(SHAPES[level])} lattices")
 
 
-def exact(models: Sequence[Ising], effort: Effort, subject: Subject) -> Check:
-    if not (taken := [model for model in models if not subject.declines(model, effort.chains)]):
+def exact(models: Sequence[SquareIsing], effort: Effort, subject: Subject) -> Check:
+    taken = [model for model in models if not subject.declines(model, effort.chains)]
+    if not taken:
         raise UnsupportedError(", ".join(map(str, models)))
-    check = gravest(list(invariance.checks(subject, taken, effort, subject.trial.alarm)))
-    if declined := [str(model) for model in models if model not in taken]:
+    check = combined(list(invariance.checks(subject, taken, effort, subject.trial.alarm)))
+    declined = [str(model) for model in models if model not in taken]
+    if declined:
         return replace(check, detail=f"{check.detail}. It declined {', '.join(declined)}")
     return check
 
 
 def if_supported(algorithm: str, run: Callable[[Subject], Check], trial: Trial) -> Check:
-    if algorithm not in trial.kernel.algorithms:
+    if algorithm not in as_sampler(trial.kernel).algorithms:
         return Check("", Status.UNSUPPORTED, f"it has no {algorithm} algorithm")
     return run(Subject(trial, algorithm))
 

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.ising.layout import Layout
-from latticebench.ising.model import Ising
+from latticebench.ising.model import ALGORITHMS as ALGORITHMS
+from latticebench.ising.model import SquareIsing
 from latticebench.sampling import bits, stream
-
-ALGORITHMS = ("metropolis", "wolff", "swendsen-wang", "hybrid")
 
 
 class Cluster(IntEnum):
@@ -36,7 +35,7 @@ class Update:
 
     @classmethod
     def named(cls, algorithm: str, sweeps: int = 2, seeds: int = 3) -> Self:
-        """The step of an algorithm. `sweeps` and `seeds` shape the hybrid step alone."""
+        """Return the step of an algorithm. `sweeps` and `seeds` shape the hybrid step alone."""
         return {
             "metropolis": cls(algorithm, sweeps=1),
             "wolff": cls(algorithm, cluster=Cluster.WOLFF, seeds=1),
@@ -57,7 +56,9 @@ class Update:
 
 @dataclass(frozen=True)
 class Point:
-    model: Ising
+    """One parameter point, with the key of its random numbers and its moves."""
+
+    model: SquareIsing
     key: stream.Key
     update: Update
 
@@ -117,7 +118,7 @@ class Sampler(ABC):
 
     @abstractmethod
     def memory(self, batch: Batch, threads: int) -> int:
-        """About how many bytes of host memory the open chains need.
+        """Return about how many bytes of host memory the open chains need.
 
         Called before any work. A backend with memory of its own raises `InputError` if they cannot fit.
         """

@@ -7,9 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 LANES = 32
-MIN_SIDE = 3
-MAX_SIDE = 2**18  # Keeps a group's word index within 32 bits.
-MAX_CHAINS = 2**24
 CACHED_WORDS = 2**14
 
 
@@ -39,7 +36,7 @@ class Layout:
 
     @classmethod
     def choose(cls, rows: int, columns: int, chains: int) -> Self:
-        """The fewest strips that fill three quarters of the lanes and keep a group in cache."""
+        """Choose the fewest strips that fill three quarters of the lanes and keep a group in cache."""
         layout = cls(rows, columns, chains, 1)
         while layout.strips < LANES and rows >= 4 * layout.strips:
             if 4 * chains >= 3 * layout.groups * layout.width and layout.words <= CACHED_WORDS:
@@ -86,12 +83,12 @@ class Layout:
         return range(first, first + self.height - (strip >= self.tall_strips))
 
     def locate_rows(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """For each row of the lattice, its strip and its row of words."""
+        """Return, for each row of the lattice, its strip and its row of words."""
         heights = [len(self.strip_rows(strip)) for strip in range(self.strips)]
         return np.repeat(np.arange(self.strips), heights), np.concatenate([np.arange(n) for n in heights])
 
     def phases(self) -> list[Phase]:
-        """The order of a sweep. Where a checkerboard does not close, the seam has phases of its own."""
+        """Return the order of a sweep. Where a checkerboard does not close, the seam has its own phases."""
         seam_row = int(self.height % 2 or self.uneven)
         even_columns = self.columns - self.columns % 2
         return [
@@ -103,14 +100,14 @@ class Layout:
         ]
 
     def unpack(self, words: NDArray[np.uint32]) -> NDArray[np.int8]:
-        """Words to int8[chains, rows, columns] of -1 and +1."""
+        """Unpack words into int8[chains, rows, columns] of -1 and +1."""
         strip, row = self.locate_rows()
         group, slot = np.divmod(np.arange(self.chains), self.width)
         lane = (strip * self.width + slot[:, None]).astype(np.uint32)
         return (words[group[:, None], row] >> lane[..., None] & 1).astype(np.int8) * 2 - 1
 
     def pack(self, spins: NDArray[np.int8]) -> NDArray[np.uint32]:
-        """The inverse of `unpack`. Unused lanes are 0."""
+        """Do the inverse of `unpack`. Unused lanes are 0."""
         words = np.zeros((self.groups, self.height, self.columns), np.uint32)
         for lane in range(LANES):
             strip, slot = divmod(lane, self.width)

@@ -1,32 +1,32 @@
-"""The square-lattice Ising model, H = -J sum s s, and its integer acceptance thresholds."""
+"""What the packed kernel can sample: H = -J sum s s on a square lattice, with its integer thresholds."""
 
-from dataclasses import dataclass
 from decimal import Decimal, localcontext
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from latticebench.sampling import stream
+from latticebench.ising import SAMPLE
+from latticebench.sampling import bits, stream
+from latticebench.sampling.lattice import NEAREST
+from latticebench.sampling.model import Series
+from latticebench.sampling.spin_model import SpinModel, Term
 
 CRITICAL_TEMPERATURE = 2.269185314213022
+ALGORITHMS = ("metropolis", "wolff", "swendsen-wang", "hybrid")
 
 
-@dataclass(frozen=True)
-class Ising:
-    """One parameter point: a periodic lattice at a temperature."""
+class SquareIsing(SpinModel):
+    """The part of the Ising model that its kernel needs. The model `ising` adds the exact answers."""
 
-    rows: int
-    columns: int
-    temperature: float
-    coupling: float = 1.0
+    kernel: ClassVar[str] = SAMPLE
+    algorithms: ClassVar[tuple[str, ...]] = ALGORITHMS
+    longest_side: ClassVar[int] = 2**18  # Keeps the index of a word within 32 bits.
+    terms = (Term("coupling", NEAREST, lambda s, t: -s * t),)
+    phases = ()  # The kernel has starts of its own, which need no rivals.
 
-    def __str__(self) -> str:
-        return f"{self.rows}x{self.columns} T={self.temperature:.10g} J={self.coupling:g}"
-
-    @property
-    def sites(self) -> int:
-        return self.rows * self.columns
+    coupling: float = Field(default=1.0, title="J", description="J, antiferromagnetic if negative.")
 
     @property
     def reduced_coupling(self) -> float:
@@ -35,23 +35,28 @@ class Ising:
 
     @property
     def frustrated(self) -> bool:
-        """Whether no configuration satisfies every bond: an antiferromagnet with an odd side."""
-        return self.coupling < 0 and bool(self.rows % 2 or self.columns % 2)
+        """Whether no configuration satisfies every bond, as in an antiferromagnet with an odd side."""
+        return self.coupling < 0 and not self.lattice.has_even_sides
 
-    def key(self, seed: int) -> stream.Key:
-        values = self.rows, self.columns, float(self.temperature), float(self.coupling)
-        return stream.derive_key(seed, "ising", *values)
+    @property
+    def excitation(self) -> float:
+        return 8 * abs(self.coupling)
 
-    def energy(self, unlike: NDArray[Any] | float) -> NDArray[np.float64]:
-        """Energy per site, from the number of bonds that join opposite spins."""
+    def energy_per_site(self, unlike: NDArray[Any] | float) -> NDArray[np.float64]:
+        """Convert the number of bonds that join opposite spins."""
         return (np.asarray(unlike, np.float64) - self.sites) * (2 * self.coupling) / self.sites
 
-    def magnetization(self, up: NDArray[Any]) -> NDArray[np.float64]:
-        """Magnetisation per site, from the number of +1 spins."""
-        return (2.0 * up - self.sites) / self.sites
+    def series_of_counts(self, unlike: NDArray[Any], up: NDArray[Any]) -> Series:
+        """Return what `measure` does, from the kernel's counts of unlike bonds and of up spins."""
+        return {"energy": self.energy_per_site(unlike), "magnetization": (2.0 * up - self.sites) / self.sites}
+
+    def measure(self, configurations: NDArray[np.int8], sums: NDArray[np.int64] | None = None) -> Series:
+        """Counting bits is quicker than summing the terms, and gives the very numbers that a kernel does."""
+        up = np.bitwise_count(bits.pack(configurations)).sum(axis=-1, dtype=np.int64)
+        return self.series_of_counts(count_unlike(configurations), up)
 
     def thresholds(self) -> tuple[int, int, int, int]:
-        """Thresholds to flip a spin with 0, 1, or more unsatisfied bonds, and to cut a satisfied bond.
+        """Return the thresholds to flip a spin with 0, 1 or more unsatisfied bonds, and to cut a bond.
 
         Every Metropolis acceptance is scaled by the same factor below 1. Without it a fixed-order
         sweep cycles for ever where all local fields vanish, and barely mixes at high temperature.
@@ -65,6 +70,9 @@ class Ising:
 
 
 def count_unlike(spins: NDArray[np.int8]) -> NDArray[np.int64]:
-    """Bonds that join opposite spins, for each lattice in the last two axes."""
-    vertical, horizontal = ((spins != np.roll(spins, 1, axis)).sum(axis=(-2, -1)) for axis in (-2, -1))
+    """Count the bonds that join opposite spins, for each lattice in the last two axes."""
+    vertical, horizontal = (
+        np.bitwise_count(bits.pack(spins != np.roll(spins, 1, axis))).sum(axis=-1, dtype=np.int64)
+        for axis in (-2, -1)
+    )
     return vertical + horizontal

@@ -1,16 +1,18 @@
 """Samplers on plain int8 arrays, adapted to the resident-state contract."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.errors import ContractError
-from latticebench.ising.contract import ALGORITHMS, Batch, Point, Records, Sampler
-from latticebench.ising.model import Ising, count_unlike
-from latticebench.plugins.watchdog import WATCHDOG
-from latticebench.sampling import bits, stream
+from latticebench.ising.contract import Batch, Point, Records, Sampler
+from latticebench.ising.model import count_unlike
+from latticebench.sampling import bits
+from latticebench.sampling.plain import PlainSampler
+
+PLAIN_ALGORITHMS = ("metropolis", "wolff", "swendsen-wang")
 
 Spins = NDArray[np.int8]
 
@@ -30,7 +32,8 @@ class ArrayChains:
         records = Records.zeros(self.batch, count, configurations)
         for p, point in enumerate(self.batch.points):
             for r in range(count):
-                if steps := range(done[p] + r * thin[p], done[p] + (r + 1) * thin[p]):
+                steps = range(done[p] + r * thin[p], done[p] + (r + 1) * thin[p])
+                if steps:
                     self.spins[p] = self.advance(self.spins[p], point, steps)
                 records.unlike[p, :, r] = count_unlike(self.spins[p])
                 records.up[p, :, r] = (self.spins[p] > 0).sum(axis=(1, 2))
@@ -39,42 +42,25 @@ class ArrayChains:
         return records
 
 
-class PlainSampler(Sampler):
-    """An `ising-sample` kernel made from one function, with no packing and no stream.
-
-    `advance(spins, model, algorithm, steps, seed)` returns int8[chains, rows, columns] after that
-    many steps. It may update `spins` in place. The seed is a fresh 32-bit integer for each call.
-    It raises `UnsupportedError` for a model that it does not cover.
-    """
+class UnpackedSampler(Sampler):
+    """A plain sampler, in the form of the contract."""
 
     updates_per_call = sweeps_per_call = 2**62  # The seeds follow the calls, so steps are never divided.
 
-    def __init__(
-        self,
-        advance: Callable[[Spins, Ising, str, int, int], Spins],
-        algorithms: Collection[str] = ("metropolis",),
-    ) -> None:
-        if not algorithms or not set(algorithms) <= set(ALGORITHMS[:3]):
-            raise ContractError(f"algorithms must be a list from {ALGORITHMS[:3]}, not {algorithms!r}")
-        self.advance = advance
-        self.algorithms = tuple(algorithms)
+    def __init__(self, plain: PlainSampler) -> None:
+        if not set(plain.algorithms) <= set(PLAIN_ALGORITHMS):
+            raise ContractError(f"algorithms must be a list from {PLAIN_ALGORITHMS}, not {plain.algorithms}")
+        self.plain, self.algorithms = plain, plain.algorithms
 
     def open(self, batch: Batch, start: NDArray[np.uint32], threads: int) -> ArrayChains:
-        return ArrayChains(batch, [batch.layout.unpack(words) for words in start], self._advance)
+        return ArrayChains(batch, [batch.layout.unpack(words) for words in start], self.advance)
 
     def memory(self, batch: Batch, threads: int) -> int:
         return (len(batch.points) + 16) * batch.layout.chains * batch.layout.sites
 
-    def _advance(self, spins: Spins, point: Point, steps: range) -> Spins:
-        seed = int(stream.words(point.key, stream.Purpose.PLAIN_SEED, steps.start, 0, 0)[0])
-        returned = self.advance(spins, point.model, point.update.algorithm, len(steps), seed)
-        advanced = np.asarray(returned)
-        WATCHDOG.wind()
-        if advanced.shape != spins.shape:
-            raise ContractError(
-                f"the sampler returned {type(returned).__name__} of shape {advanced.shape}, not {spins.shape}"
-            )
-        if (wrong := (advanced != 1) & (advanced != -1)).any():
-            place = "chain {}, row {}, column {}".format(*np.argwhere(wrong)[0])
-            raise ContractError(f"the sampler returned {advanced[wrong][0]} at {place}, not -1 or +1")
-        return advanced.astype(np.int8)
+    def advance(self, spins: Spins, point: Point, steps: range) -> Spins:
+        return self.plain.run(spins, point.model, point.update.algorithm, point.key, steps)
+
+
+def as_sampler(kernel: Sampler | PlainSampler) -> Sampler:
+    return UnpackedSampler(kernel) if isinstance(kernel, PlainSampler) else kernel

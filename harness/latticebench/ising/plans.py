@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from latticebench.ising.contract import Batch
 from latticebench.ising.layout import Layout
-from latticebench.ising.model import Ising
+from latticebench.ising.model import SquareIsing
 from latticebench.sampling import stream
 
 PLAN = np.dtype(
@@ -24,7 +24,7 @@ PLAN = np.dtype(
 )
 
 
-def planes(model: Ising) -> NDArray[np.int64]:
+def planes(model: SquareIsing) -> NDArray[np.int64]:
     """Row k has the k-th highest bit of four numbers, each as all ones or all zeros.
 
     They are the threshold of a spin with no unsatisfied bond, the changes to it (by XOR) for a first
@@ -35,17 +35,15 @@ def planes(model: Ising) -> NDArray[np.int64]:
 
 
 class Plans:
-    """One `PLAN` for each point."""
+    """The table with one `PLAN` for each point of a batch."""
 
     def __init__(self, batch: Batch) -> None:
         self._moves = np.array([point.update.moves for point in batch.points])
         self._table = np.zeros(len(batch.points), PLAN)
         for plan, point in zip(self._table, batch.points, strict=True):
             plan["key0"], plan["key1"] = point.key
-            plan["antiparallel"], plan["planes"] = (
-                stream.WORD * (point.model.coupling < 0),
-                planes(point.model),
-            )
+            plan["antiparallel"] = stream.WORD if point.model.coupling < 0 else 0
+            plan["planes"] = planes(point.model)
             for name in "sweeps", "cluster", "seeds":
                 plan[name] = getattr(point.update, name)
 

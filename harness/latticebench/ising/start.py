@@ -17,7 +17,7 @@ WORDS_AT_ONCE = 2**14
 
 
 def random_start(layout: Layout, key: stream.Key) -> NDArray[np.uint32]:
-    """Each address gives four consecutive words, counting through the groups."""
+    """Draw random words. Each address gives four consecutive words, counting through the groups."""
     size = layout.groups * layout.words
     words = np.empty((-(-size // 4), 4), np.uint32)
     for first in range(0, len(words), WORDS_AT_ONCE):
@@ -27,7 +27,7 @@ def random_start(layout: Layout, key: stream.Key) -> NDArray[np.uint32]:
 
 
 def wall_positions(layout: Layout, key: stream.Key) -> NDArray[np.int64]:
-    """[chain, row]: where the one wall of an odd antiferromagnet crosses each row, modulo 2 columns.
+    """Find where the one wall of an odd antiferromagnet crosses each [chain, row], modulo 2 columns.
 
     Its ground states are the staircases that wind once round both ways, leaning left or right.
     """
@@ -38,8 +38,9 @@ def wall_positions(layout: Layout, key: stream.Key) -> NDArray[np.int64]:
 
 
 def ground_state(layout: Layout, point: Point) -> NDArray[np.uint32]:
-    """Built from the places in each row where the spin changes, starting from -1."""
-    model, (strip, row) = point.model, layout.locate_rows()
+    """Build a random ground state from the places in each row where the spin changes, starting from -1."""
+    model = point.model
+    strip, row = layout.locate_rows()
     coins = stream.words(point.key, Purpose.SIGN, 0, np.arange(layout.chains), 1)[0] >> 31
     staggered = model.coupling < 0
     walled = staggered and model.rows % 2 and model.columns % 2
@@ -50,7 +51,8 @@ def ground_state(layout: Layout, point: Point) -> NDArray[np.uint32]:
         turns, wall = np.divmod(wall_positions(layout, point.key), layout.columns)
         first_spins ^= turns
     for lane in range(LANES):
-        slot, own = slice(lane % layout.width, None, layout.width), strip == lane // layout.width
+        slot = slice(lane % layout.width, None, layout.width)
+        own = strip == lane // layout.width
         groups = np.arange(len(coins[slot]))[:, None]
         changes[groups, row[own], 0] ^= first_spins[slot, own].astype(np.uint32) << lane
         if walled:

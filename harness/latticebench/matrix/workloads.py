@@ -3,17 +3,12 @@
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from latticebench.matrix.contract import Algebra
+from latticebench.sampling.workloads import random_spins
 from latticebench.workloads import Timed, Workload, repeated
 
 UNIT = "multiplications"
-
-
-def random_spins(samples: int, size: int) -> NDArray[np.uint8]:
-    """Draw packed rows of random spins, each a lattice of this side."""
-    return np.random.default_rng(0).integers(0, 256, (samples, size**2 // 8), np.uint8)
 
 
 def gram(samples: int, size: int, algebra: Algebra, threads: int) -> Timed:

@@ -40,21 +40,22 @@ class Plan(NamedTuple):
     def of(
         cls, action: Action, key: stream.Key, steps: Floats, centres: Floats, sweeps: int, clusters: int = 1
     ) -> Self:
-        rows, columns = (np.append(np.arange(side - 1) % 2, 1 + side % 2) for side in action.a.shape)
-        colour = np.unique(np.add.outer(3 * rows, columns).ravel(), return_inverse=True)[1]
-        backward, links = np.argsort(action.forward), action.links.reshape(-1, action.sites)
+        neighbours, order, colours = action.lattice.tables
+        own = action.links.reshape(-1, action.sites)
+        # A link that leads back to a site belongs to the neighbour at its other end.
+        back = np.take_along_axis(own, neighbours.T[len(own) :], axis=1)
+        constants = [action.a.ravel(), action.b.ravel(), action.r.ravel(), steps, centres]
         return cls(
-            np.argsort(colour, kind="stable").astype(np.int32),
-            np.append(0, np.cumsum(np.bincount(colour))).astype(np.int32),
-            np.ascontiguousarray(np.vstack([action.forward, backward]).T, np.int32),
-            np.ascontiguousarray(np.vstack([links, np.take_along_axis(links, backward, 1)]).T, np.float32),
-            np.column_stack([action.a.ravel(), action.b.ravel(), action.r.ravel(), steps, centres]).astype(
-                np.float32
-            ),
-            *key,
-            sweeps,
-            clusters,
-            int(action.r.any()),
+            order=order,
+            colours=colours,
+            neighbours=neighbours,
+            weights=np.ascontiguousarray(np.vstack([own, back]).T, np.float32),
+            constants=np.column_stack(constants).astype(np.float32),
+            key0=key[0],
+            key1=key[1],
+            sweeps=sweeps,
+            clusters=clusters,
+            linear=int(not action.reversible),
         )
 
 

@@ -1,31 +1,28 @@
-"""The benchmark workloads of the `phi4-sample` kernel."""
+"""The benchmark workloads of the `phi4-sample` kernel, at the default point, which is critical."""
 
 from functools import partial
+from typing import Any
 
-from latticebench.phi4.action import Action
-from latticebench.phi4.contract import FieldSampler
-from latticebench.phi4.sampling import Chains, FieldSampling
-from latticebench.workloads import INDEPENDENT, Timed, Workload, independent_samples, stepped
-
-CRITICAL = -0.9515, 0.7
+from latticebench.sampling.catalogue import model_at
+from latticebench.sampling.workloads import independent_samples, raw_updates
+from latticebench.workloads import INDEPENDENT, Workload
 
 
-def steps(count: int, size: int, sampler: FieldSampler, threads: int) -> Timed:
-    chains = Chains(sampler, Action.physical(size, *CRITICAL), (0, 0), count, threads)
-    chains.adapt()
-    updates = size**2 * count * (chains.plan.sweeps + chains.plan.clusters)
-    return stepped(lambda thin: next(chains.record(thin, 1)), updates)
+def steps(chains: int, size: int, use: Any = "tracked") -> Workload:
+    prepare = partial(raw_updates, model_at("phi4", (size, size)), {"samples": chains, "chains": chains})
+    return Workload(f"steps, {chains} chains", size, prepare, use=use)
 
 
-def critical(size: int, sampler: FieldSampler, threads: int) -> Timed:
-    run = partial(FieldSampling(sampler, 2048, threads=threads).run, Action.physical(size, *CRITICAL))
-    return independent_samples(run, lambda sample: sample.memory.tau)
+def samples(size: int, use: Any) -> Workload:
+    prepare = partial(independent_samples, model_at("phi4", (size, size)), {"samples": 2048})
+    return Workload("critical samples", size, prepare, INDEPENDENT, use)
 
 
 def workloads() -> list[Workload]:
     return [
-        *(Workload("steps, 64 chains", size, partial(steps, 64, size)) for size in (4, 64)),
-        Workload("critical samples", 4, partial(critical, 4), INDEPENDENT),
-        Workload("critical samples", 16, partial(critical, 16), INDEPENDENT, "bench"),
-        Workload("steps, 4096 chains", 64, partial(steps, 4096, 64), use="device"),
+        steps(64, 4),
+        steps(64, 64),
+        samples(4, "tracked"),
+        samples(16, "bench"),
+        steps(4096, 64, "device"),
     ]

@@ -10,6 +10,7 @@ from latticebench.plugins.watchdog import WATCHDOG
 
 
 def checked(result: Any, name: str, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+    """Return what a kernel returned, if it has this shape and type. That also shows that it has not hung."""
     WATCHDOG.wind()
     if not (isinstance(result, np.ndarray) and (result.shape, result.dtype) == (shape, dtype)):
         found = (
@@ -20,8 +21,9 @@ def checked(result: Any, name: str, shape: tuple[int, ...], dtype: type) -> NDAr
 
 
 def unchanged(given: NDArray[Any], original: NDArray[Any], name: str) -> None:
-    """`given` is the copy of `original` that a kernel was handed."""
-    if (changed := given != original).any():
+    """Check that a kernel left `given`, its copy of `original`, as it was."""
+    changed = given != original
+    if changed.any():
         raise ContractError(
             f"the kernel changed its input: {name}{np.argwhere(changed)[0].tolist()} "
             f"is now {given[changed][0]}, not {original[changed][0]}"

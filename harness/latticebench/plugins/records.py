@@ -76,7 +76,7 @@ class Kernel:
 
     name: str
     interface: Any
-    """The class of which every implementation is an instance."""
+    """The class of which every implementation is an instance, or a tuple of such classes."""
     cases: Any
     """A function from a level to a list of `latticebench.conformance.Case`."""
     workloads: Any

@@ -88,12 +88,13 @@ def self_check(name: str) -> str | None:
 
 def implementation(backend: Backend, kernel: str) -> Any:
     """Load a backend's kernel, and check that it has the type that its contract asks for."""
-    interface = resolve(registry().kernels[kernel].interface)
+    declared = registry().kernels[kernel].interface
+    interfaces = tuple(map(resolve, declared if isinstance(declared, tuple) else [declared]))
     with blame(f"backend {backend.name!r}"):
         supplied = resolve(backend.kernels[kernel])
-        if not isinstance(supplied, interface):
-            wanted = f"an instance of {interface.__module__}.{interface.__name__}"
-            raise ContractError(f"its {kernel} kernel must be {wanted}, not {supplied!r}")
+        if not isinstance(supplied, interfaces):
+            wanted = " or ".join(f"{interface.__module__}.{interface.__name__}" for interface in interfaces)
+            raise ContractError(f"its {kernel} kernel must be an instance of {wanted}, not {supplied!r}")
     return supplied
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.stats import binom
 
 from latticebench.checks import Check, Status
-from latticebench.conformance import Case, Trial, first_fault, gravest
+from latticebench.conformance import Case, Trial, combined, first_fault
 from latticebench.plugins.guards import checked, unchanged
 from latticebench.rbm import enumeration
 from latticebench.rbm.contract import Machine, Rule, Training
@@ -243,7 +243,7 @@ def gibbs_chains(level: str, trial: Trial) -> Check:
         "pairs of units": (size * once[:, :-1:2] + once[:, 1::2], pairs),
         "pairs of keys": (size * once + ends(Rule(count), 2, 3), pairs),
     }
-    return gravest([frequencies(name, *test, trial.alarm / len(tests)) for name, test in tests.items()])
+    return combined([frequencies(name, *test, trial.alarm / len(tests)) for name, test in tests.items()])
 
 
 def likelihood_gradient(level: str, trial: Trial) -> Check:

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from latticebench.matrix.workloads import random_spins
 from latticebench.rbm.contract import Rule, Trainer
 from latticebench.rbm.training import initial_machine
 from latticebench.sampling import stream
+from latticebench.sampling.workloads import random_spins
 from latticebench.workloads import Timed, Workload, stepped
 
 

@@ -8,8 +8,7 @@ from latticebench.results import folder as folders
 from latticebench.results.rendering import TEMPLATES, render
 from latticebench.results.result import Result, load, section
 from latticebench.results.summary import SUMMARY as RUN_SUMMARY
-from latticebench.suites.page import suite_page as suite_page
-from latticebench.suites.page import with_jobs_ended_since
+from latticebench.suites.page import suite_page, with_jobs_ended_since
 from latticebench.suites.record import SUMMARY as SUITE_SUMMARY
 from latticebench.suites.record import load_suite
 

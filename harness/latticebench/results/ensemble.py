@@ -1,8 +1,9 @@
 """Sampled configurations with their energies and magnetisations, in memory or in HDF5."""
 
 import math
+import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,16 +15,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from latticebench.errors import InputError
-from latticebench.sampling import bits
-from latticebench.spins import storage
-from latticebench.spins.catalogue import MODELS
+from latticebench.sampling.lattice import Shape
+from latticebench.sampling.sites import unpack
 
 FORMAT = 1
-SERIES: dict[str, tuple[str, ...]] = {
-    "ising": ("chain", "energy", "magnetization"),
-    "phi4": ("chain", "action", "magnetization"),
-}
-SERIES |= {name: SERIES["ising"] + ("occupancy",) * (0 in model.spins) for name, model in MODELS.items()}
+RUN_FACTS = ("algorithm", "samples", "chains", "burn_in", "thin", "rungs", "equilibrated")
+"""The attributes that say how a point was sampled, and not which point it is."""
+
+
+def shape_facts(shape: Shape) -> dict[str, int]:
+    """Return the attributes that record a lattice. Only one that is not square has `columns`."""
+    rows, columns = shape
+    return {"size": rows} if rows == columns else {"size": rows, "columns": columns}
 
 
 @dataclass(eq=False)
@@ -42,10 +45,13 @@ class Ensemble:
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
         """Read the list of points now, and their arrays when they are asked for."""
-        path = (Path(path, cls.FILE) if Path(path).is_dir() else Path(path)).resolve()
+        path = Path(path).resolve()
+        if path.is_dir():
+            path /= cls.FILE
         try:
             with h5py.File(path) as file:
-                if (found := file.attrs["format"]) != FORMAT:
+                found = file.attrs["format"]
+                if found != FORMAT:
                     raise InputError(f"{path} has format {found}, and this release reads format {FORMAT}")
                 points = [file["points"][str(index)].attrs for index in range(len(file["points"]))]
                 attributes = [{name: np.asarray(value).item() for name, value in p.items()} for p in points]
@@ -57,72 +63,78 @@ class Ensemble:
     def points(self) -> pd.DataFrame:
         return pd.DataFrame(self.attributes)
 
-    def series(self, **point: Any) -> pd.DataFrame:
-        """The chain, and the energy (or action) and magnetisation per site, of each sample."""
-        number = self._find(point)
-        return pd.DataFrame(
-            {name: self.read(number, name) for name in SERIES[self.attributes[number]["model"]]}
-        )
+    def shape(self, number: int) -> Shape:
+        """Return the lattice of the point with this number."""
+        facts = self.attributes[number]
+        return facts["size"], facts.get("columns", facts["size"])
 
-    def packed(self, rows: slice = slice(None), **point: Any) -> NDArray[np.uint8]:
-        """Configurations as stored, uint8[samples, bytes]. `rows` selects among the samples."""
+    def series_names(self, number: int) -> list[str]:
+        """Return the names of the arrays that have one number for each sample of a point."""
+        with self.arrays(number) as arrays:
+            return ["chain", *sorted(set(arrays) - {"chain", "configurations"})]
+
+    def series(self, **point: Any) -> pd.DataFrame:
+        """Return the chain, and the energy (or action) and magnetisation per site, of each sample."""
+        number = self._find(point)
+        return pd.DataFrame({name: self.read(number, name) for name in self.series_names(number)})
+
+    def packed(self, rows: slice = slice(None), **point: Any) -> NDArray[Any]:
+        """Return the configurations as they are stored, a row for each. `rows` selects among them."""
         return self.read(self._find(point), "configurations", rows)
 
+    def configurations(self, rows: slice = slice(None), **point: Any) -> NDArray[Any]:
+        """Return [samples, rows, columns]: int8 for discrete spins, and float32 for angles and fields."""
+        number = self._find(point)
+        return unpack(self.read(number, "configurations", rows), self.shape(number))
+
     def read(self, number: int, name: str, rows: slice = slice(None)) -> NDArray[Any]:
-        """One dataset of the point with this number."""
-        with self._arrays(number) as arrays:
+        """Read one array of the point with this number."""
+        with self.arrays(number) as arrays:
             if name not in arrays:
                 raise InputError(f"this run kept no {name}")
             return arrays[name][rows]
 
-    def configurations(self, rows: slice = slice(None), **point: Any) -> NDArray[Any]:
-        """[samples, size, size]: int8 for discrete spins, and float32 for angles and fields."""
-        facts, stored = self.attributes[self._find(point)], self.packed(rows, **point)
-        size = facts["size"]
-        if facts["model"] in MODELS:
-            return storage.unpack(facts["model"], stored, size)
-        if stored.dtype == np.uint8:
-            return bits.unpack(stored, size, size)
-        return stored.reshape(len(stored), size, facts.get("columns", size))
-
-    def _find(self, wanted: dict[str, Any]) -> int:
-        def near(have: Any, want: Any) -> bool:
-            return math.isclose(have, want) if isinstance(have, float) and np.isreal(want) else have == want
-
-        points = list(enumerate(self.attributes))
-        matches = [i for i, point in points if all(point.get(k) == v for k, v in wanted.items())]
-        matches = matches or [
-            i for i, point in points if all(near(point.get(k), v) for k, v in wanted.items())
-        ]
-        if len(matches) != 1:
-            choices = {
-                name: sorted({point[name] for _, point in points if name in point})
-                for name in ("size", "temperature", "crystal_field")
-                if any(name in point for _, point in points)
-            }
-            raise InputError(f"{len(matches)} points match {wanted}. Name one from {choices}.")
-        return matches[0]
-
     @contextmanager
-    def _arrays(self, index: int) -> Iterator[Any]:
+    def arrays(self, number: int) -> Iterator[Any]:
+        """Open the arrays of the point with this number, as a mapping from their names."""
         if not isinstance(self.source, Path):
-            yield self.source[index]
+            yield self.source[number]
         elif _identify(self.source) != self.identity:
             raise InputError(f"{self.source} has been replaced or removed since it was opened")
         else:
             with h5py.File(self.source) as file:
-                yield file["points"][str(index)]
+                yield file["points"][str(number)]
+
+    def _find(self, wanted: dict[str, Any]) -> int:
+        """Return the number of the one point that has these values: exactly, or else to rounding."""
+
+        def near(have: Any, want: Any) -> bool:
+            return math.isclose(have, want) if isinstance(have, float) and np.isreal(want) else have == want
+
+        def matching(same: Callable[[Any, Any], bool]) -> list[int]:
+            points = enumerate(self.attributes)
+            return [n for n, facts in points if all(same(facts.get(k), v) for k, v in wanted.items())]
+
+        matches = matching(operator.eq) or matching(near)
+        if len(matches) != 1:
+            points = self.points
+            names = [name for name in points.select_dtypes("number") if name not in RUN_FACTS]
+            choices = {name: sorted(points[name].unique().tolist()) for name in names}
+            raise InputError(f"{len(matches)} points match {wanted}. Name one from {choices}.")
+        return matches[0]
 
 
 def _identify(path: Path) -> tuple[int, int] | None:
+    """Return what tells a file from another that later takes its name."""
     return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
 
 
 class EnsembleWriter:
-    """Builds an ensemble in a file or, given none, in memory. Rows go chain by chain."""
+    """A writer builds an ensemble in a file or, given none, in memory. Rows go chain by chain."""
 
     def __init__(self, path: Path | None, points: int, samples: int) -> None:
-        self.path, self.samples, self.file = path, samples, None
+        self.path, self.samples = path, samples
+        self.file = None
         self.attributes: list[dict[str, Any]] = [{} for _ in range(points)]
         self.arrays: list[Any] = [{} for _ in range(points)]
         if path is not None:
@@ -142,6 +154,7 @@ class EnsembleWriter:
         elif "configurations" not in arrays:
             arrays.create_dataset("configurations", (self.samples, size), packed.dtype)
         target = arrays["configurations"]
+        # The first chains may have one record more than the rest, so each kind is written in one stride.
         shorter, longer_chains = divmod(self.samples, chains)
         for start, length, block in [
             (0, shorter + 1, packed[:longer_chains]),
@@ -157,7 +170,7 @@ class EnsembleWriter:
                 strided = h5py.MultiBlockSlice(start + first, stride=length, count=len(block), block=kept)
                 target[strided] = block[:, :kept].reshape(-1, size)
 
-    def add_series(self, point: int, attributes: dict[str, Any], **series: NDArray[Any]) -> None:
+    def add_series(self, point: int, attributes: dict[str, Any], series: dict[str, NDArray[Any]]) -> None:
         self.attributes[point] = dict(sorted(attributes.items()))
         for name, values in series.items():
             self.arrays[point][name] = values
@@ -176,7 +189,7 @@ class EnsembleWriter:
                 raise InputError(f"cannot finish writing {Ensemble.FILE}: is the disk full?") from error
 
     def ensemble(self) -> Ensemble:
-        """The finished ensemble, once the writer is closed."""
+        """Return the finished ensemble, once the writer is closed."""
         if self.path is None:
             return Ensemble(self.attributes, self.arrays)
         return Ensemble(self.attributes, self.path, _identify(self.path))

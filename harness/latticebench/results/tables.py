@@ -73,13 +73,13 @@ def significant_digits(value: float) -> int:
 
 
 def plain_cells(values: Sequence[Any]) -> list[str]:
-    """Format a column that has no errors. It gets more digits if four would make different numbers alike."""
+    """Format a column that has no errors. It gets more digits if it has one row, or four would not do."""
     numbers = {value for value in values if isinstance(value, float) and math.isfinite(value)}
     crowded = len({f"{number:.4g}" for number in numbers}) < len(numbers)
     texts = []
     for value in values:
         if isinstance(value, float):
-            digits = 7 if crowded else significant_digits(value)
+            digits = 7 if crowded or len(values) == 1 else significant_digits(value)
             texts.append(f"{value:.{digits}g}")
         else:
             texts.append(str(value))

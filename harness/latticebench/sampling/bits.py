@@ -9,13 +9,13 @@ def packed_size(sites: int) -> int:
 
 
 def pack(spins: NDArray[np.int8]) -> NDArray[np.uint8]:
-    """[..., rows, columns] to [..., bytes]. Spare bits of the last byte are 0."""
+    """Pack spins[..., rows, columns] into [..., bytes]. The spare bits of the last byte are 0."""
     *leading, rows, columns = spins.shape
     return np.packbits((spins > 0).reshape(*leading, rows * columns), axis=-1)
 
 
 def unpack(packed: NDArray[np.uint8], rows: int, columns: int) -> NDArray[np.int8]:
-    """[..., bytes] to [..., rows, columns] of -1 and +1."""
+    """Unpack [..., bytes] into spins[..., rows, columns] of -1 and +1."""
     spins = np.unpackbits(packed, axis=-1, count=rows * columns).view(np.int8)
     spins *= 2
     spins -= 1

@@ -25,6 +25,8 @@ Key = tuple[int, int]
 
 
 class Purpose(IntEnum):
+    """What a random number is for. This is part of its address."""
+
     SWEEP = 0
     RIGHT_BOND = 1
     DOWN_BOND = 2
@@ -54,12 +56,12 @@ def derive_key(seed: int, *values: str | int | float) -> Key:
 
 
 def threshold(probability: Decimal) -> int:
-    """The integer t for which a 32-bit uniform u has u < t with this probability."""
+    """Return the integer t for which a 32-bit uniform u has u < t with this probability."""
     return min(round(EXACT.multiply(probability, 2**32)), WORD)
 
 
 def philox(counter: tuple[ArrayLike, ArrayLike, ArrayLike, ArrayLike], key: Key) -> NDArray[np.uint32]:
-    """The four output words, along a new first axis, for counter words that broadcast together."""
+    """Return the four output words, along a new first axis, for counter words that broadcast together."""
     start: list[NDArray[Any]] = [np.asarray(word, np.uint64) for word in counter]
     c0, c1, c2, c3 = start
     k0, k1 = key
@@ -73,13 +75,20 @@ def philox(counter: tuple[ArrayLike, ArrayLike, ArrayLike, ArrayLike], key: Key)
 def words(
     key: Key, purpose: Purpose, move: ArrayLike, group: ArrayLike, index: ArrayLike, block: ArrayLike = 0
 ) -> NDArray[np.uint32]:
-    """The four random words at each address."""
+    """Return the four random words at each address."""
     move, block = np.asarray(move, np.uint64), np.asarray(block, np.uint64)
     return philox((move & WORD, index, group, (move >> 32 << 8) | (int(purpose) << 3) | block), key)
 
 
+def start_words(key: Key, chains: NDArray[np.int64], sites: int) -> NDArray[np.uint32]:
+    """Return a word for each site of the chains with these numbers, from which they start at random."""
+    drawn = words(key, Purpose.START, 0, np.arange(-(-sites // 4)), chains[:, None])
+    return np.moveaxis(drawn, 0, -1).reshape(len(chains), 4 * drawn.shape[-1])[:, :sites]
+
+
 def coins(key: Key, chains: int, records: slice) -> NDArray[np.bool_]:
-    """[chain, record]: one fair coin each, 32 chains to a word."""
-    numbers, groups = np.arange(records.start, records.stop)[:, None], np.arange(-(-chains // 32))
+    """Toss a fair coin for each [chain, record]. One word serves 32 chains."""
+    numbers = np.arange(records.start, records.stop)[:, None]
+    groups = np.arange(-(-chains // 32))
     drawn = words(key, Purpose.SIGN, numbers, groups, 0)[0].astype("<u4")
     return np.unpackbits(drawn.view(np.uint8), axis=1, count=chains, bitorder="little").T.astype(bool)

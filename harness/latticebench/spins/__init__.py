@@ -1,4 +1,9 @@
-"""The spin models beyond square-lattice Ising: their descriptions, contracts, tuning and exact answers."""
+"""The kernels `discrete-sample`, for any `SpinModel`, and `xy-sample`, for unit vectors in the plane.
+
+`contract` says what a backend supplies. `moves` chooses a step, `plans` turns it into tables, and
+`discrete_chains` and `xy_chains` let the driver run it. `discrete_cases` and `xy_cases` validate a backend,
+and `workloads` times it.
+"""
 
 from latticebench.plugins.records import Kernel, hookimpl
 
@@ -11,14 +16,16 @@ def latticebench_kernels() -> list[Kernel]:
     return [
         Kernel(
             DISCRETE_SAMPLE,
-            interface="latticebench.spins.contract:DiscreteSampler",
+            interface=("latticebench.spins.contract:DiscreteSampler", "latticebench:PlainSampler"),
             cases="latticebench.spins.discrete_cases:cases",
             workloads="latticebench.spins.workloads:discrete_workloads",
+            chains="latticebench.spins.discrete_chains:DiscreteSpinChains",
         ),
         Kernel(
             XY_SAMPLE,
-            interface="latticebench.spins.contract:XYSampler",
+            interface=("latticebench.spins.contract:XYSampler", "latticebench:PlainSampler"),
             cases="latticebench.spins.xy_cases:cases",
             workloads="latticebench.spins.workloads:xy_workloads",
+            chains="latticebench.spins.xy_chains:PlanarChains",
         ),
     ]

@@ -1,54 +1,62 @@
 """The benchmark workloads of `discrete-sample` and `xy-sample`."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from latticebench.spins.chains import Chains
-from latticebench.spins.model import Model
-from latticebench.spins.plans import Moves
-from latticebench.spins.sampling import Sampling
-from latticebench.workloads import INDEPENDENT, Timed, Workload, independent_samples, stepped
+from latticebench.sampling.catalogue import model_at
+from latticebench.sampling.spin_model import SpinModel
+from latticebench.sampling.workloads import SETTLING_STEPS, independent_samples, raw_updates
+from latticebench.spins.discrete_chains import DiscreteSpinChains
+from latticebench.spins.moves import Moves
+from latticebench.workloads import INDEPENDENT, Timed, Workload, stepped
 
-PARAMETERS = {
-    "triangular": (0.6, -1.0),
-    "blume-capel": (1.0, 1.0, 1.7),
-    "biquadratic": (0.3, 0.1, 0.0, 1.0),
-    "xy": (0.9, 1.0),
+RUNGS = 8
+POINTS = {
+    "triangular": {"temperature": 0.6},
+    "blume-capel": {"temperature": 1.0, "crystal_field": 1.7},
+    "biquadratic": {"temperature": 0.3},
+    "xy": {"temperature": 0.9},
 }
 
 
-def steps(algorithm: str, count: int, model: Model, kernel: Any, threads: int) -> Timed:
-    moves, rungs = Moves.choose(model, algorithm), 8 if algorithm == "tempering" else 1
-    ladder = [model.temperature * (1 + n / model.rows) for n in range(rungs)]
-    chains = Chains(kernel, model, model.key(0), moves, ladder, count, threads)
-    chains.advance(1 if algorithm == "metropolis" else 10)  # Clusters' cost depends on the state.
-    return stepped(
-        chains.advance, count * model.sites * rungs * (moves.sweeps + moves.clusters + moves.jumps)
+def tempered_steps(model: SpinModel, options: dict[str, Any], kernel: Any, threads: int) -> Timed:
+    """The ladder is fixed, so that every backend does the same work."""
+    ladder = [model.temperature * (1 + rung / model.rows) for rung in range(RUNGS)]
+    step, key = Moves.for_spins(model, "tempering").made_by(kernel), model.key(0)
+    chains = DiscreteSpinChains(
+        kernel, model, key, step, ladder, model.start(key, options["chains"]), threads
+    )
+    chains.advance(SETTLING_STEPS)
+    return stepped(chains.advance, chains.updates())
+
+
+def updates(name: str, algorithm: str, size: int, chains: int = 64, use: Any = "tracked") -> Workload:
+    model = model_at(name, (size, size), **POINTS[name])
+    prepare: Callable[..., Timed] = tempered_steps if algorithm == "tempering" else raw_updates
+    options = {"samples": chains, "chains": chains, "algorithm": algorithm}
+    family = f"{name}, {algorithm}, {chains} chains"
+    return Workload(family, size, partial(prepare, model, options), use=use)
+
+
+def samples(name: str, size: int) -> Workload:
+    model = model_at(name, (size, size), **POINTS[name])
+    return Workload(
+        f"{name}, samples", size, partial(independent_samples, model, {"samples": 1024}), INDEPENDENT, "bench"
     )
 
 
-def samples(model: Model, kernel: Any, threads: int) -> Timed:
-    run = partial(Sampling(kernel, 1024, threads=threads).run, model)
-    return independent_samples(run, lambda sample: sample.memory.tau)
-
-
-def workload(name: str, algorithm: str, size: int, chains: int = 64, use: Any = "tracked") -> Workload:
-    prepare = partial(steps, algorithm, chains, Model(name, size, size, *PARAMETERS[name]))
-    return Workload(f"{name}, {algorithm}, {chains} chains", size, prepare, use=use)
-
-
 def of_every_kind(name: str) -> list[Workload]:
-    whole = {size: partial(samples, Model(name, size, size, *PARAMETERS[name])) for size in (6, 24)}
     return [
-        *(workload(name, "metropolis", size) for size in (12, 64)),
-        *(workload(name, "hybrid", size) for size in (12, 32)),
-        *(Workload(f"{name}, samples", size, run, INDEPENDENT, "bench") for size, run in whole.items()),
-        workload(name, "hybrid", 64, 4096, "device"),
+        *(updates(name, "metropolis", size) for size in (12, 64)),
+        *(updates(name, "hybrid", size) for size in (12, 32)),
+        *(samples(name, size) for size in (6, 24)),
+        updates(name, "hybrid", 64, 4096, "device"),
     ]
 
 
 def discrete_workloads() -> list[Workload]:
-    others = workload("biquadratic", "metropolis", 32), workload("triangular", "tempering", 12)
+    others = updates("biquadratic", "metropolis", 32), updates("triangular", "tempering", 12)
     return [*of_every_kind("blume-capel"), *others]
 
 

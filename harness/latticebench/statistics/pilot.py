@@ -23,13 +23,15 @@ Observer = Callable[[NDArray[np.int64], int], Iterable[NDArray[Any]]]
 
 @dataclass(frozen=True)
 class Schedule:
+    """The steps to discard and the steps between samples. It is not `settled` if tuning gave up."""
+
     burn_in: int
     thin: int
     settled: bool = True
 
 
 def lags_needed(sites: int, split: Split) -> int:
-    """How many decorrelation lags each chain of the pilot must span.
+    """Return how many decorrelation lags each chain of the pilot must span.
 
     Small lattices get more: they are cheap, and their slowest changes are rare ones.
     """
@@ -37,43 +39,56 @@ def lags_needed(sites: int, split: Split) -> int:
     return max(12, -(-in_all // split.chains))
 
 
+def pilot_records(sites: int, split: Split) -> int:
+    """Return about the most records of one series that a pilot holds, over all its chains."""
+    return 12 * split.chains * lags_needed(sites, split)
+
+
 def forgetting_lag(series: NDArray[Any], most: int) -> float:
-    """The lag, interpolated, at which the autocorrelation falls to FORGOTTEN. Infinite if past `most`."""
-    deviations: Floats = series - series.mean()
-    sums = lagged_sums(deviations, most + 1)
+    """Return the lag, interpolated, at which the autocorrelation falls to FORGOTTEN, if that is by `most`."""
     if not np.ptp(series):
         return 0.0
-    correlation = sums / sums[0] * series.shape[1] / (series.shape[1] - np.arange(most + 1))
-    if not (low := np.flatnonzero(correlation <= FORGOTTEN)).size:
+    deviations: Floats = series - series.mean()
+    sums = lagged_sums(deviations, most + 1)
+    length = series.shape[1]
+    correlation = sums / sums[0] * length / (length - np.arange(most + 1))
+    low = np.flatnonzero(correlation <= FORGOTTEN)
+    if not low.size:
         return math.inf
     before, after = correlation[low[0] - 1 : low[0] + 1]
     return float(low[0] - (FORGOTTEN - after) / (before - after))
 
 
 def run_pilot(observe: Observer, sites: int, split: Split, limits: Sequence[int]) -> list[Schedule]:
-    """Leaves each point's chains at the end of its burn-in."""
+    """Find each point's schedule within its limit of steps, and leave its chains burnt in."""
     needed = lags_needed(sites, split)
     # Room for the noise in the pilot's lag, and in the ess that a short run will report.
     margin = 1 + 3 / math.sqrt(needed * split.chains) + min(500 / split.samples, 1)
+    points = range(len(limits))
     found: dict[int, Schedule] = {}
     history: list[NDArray[Any]] = []
-    done, spacing, count = 0, 1, 2 * -(-needed * 2 // 3)
+    done = 0
+    spacing = 1
+    count = 2 * math.ceil(needed * 2 / 3)
     while True:
-        for p, limit in enumerate(limits):
-            if p not in found and done + spacing * count > limit:
-                found[p] = Schedule(
-                    done, max(1, min(4 * spacing, limit // (4 * split.length))), settled=False
-                )
-        if not (active := [p for p in range(len(limits)) if p not in found]):
-            return [found[p] for p in range(len(limits))]
-        history += observe(spacing * np.isin(range(len(limits)), active).astype(np.int64), count)
+        for point, limit in enumerate(limits):
+            if point not in found and done + spacing * count > limit:
+                affordable_thin = max(1, min(4 * spacing, limit // (4 * split.length)))
+                found[point] = Schedule(done, affordable_thin, settled=False)
+        active = [point for point in points if point not in found]
+        if not active:
+            return [found[point] for point in points]
+        history += observe(np.array([spacing if point in active else 0 for point in points]), count)
         done += spacing * count
         whole = np.concatenate(history, axis=-1)
         recent = whole[..., whole.shape[-1] // 4 :]
-        most = recent.shape[-1] // needed
-        for p in active:
-            if (lag := max(forgetting_lag(series, most) for series in recent[p])) <= most:
-                found[p] = Schedule(done, max(1, math.ceil(lag * spacing * margin)))
-        if most >= 6:
-            whole, spacing = whole[..., (whole.shape[-1] - 1) % 2 :: 2], 2 * spacing
-        history, count = [whole], whole.shape[-1] // 2
+        longest_lag = recent.shape[-1] // needed
+        for point in active:
+            lag = max(forgetting_lag(series, longest_lag) for series in recent[point])
+            if lag <= longest_lag:
+                found[point] = Schedule(done, max(1, math.ceil(lag * spacing * margin)))
+        if longest_lag >= 6:  # Keep every other record, ending with the last, so that memory stays bounded.
+            whole = whole[..., (whole.shape[-1] - 1) % 2 :: 2]
+            spacing *= 2
+        history = [whole]
+        count = whole.shape[-1] // 2

@@ -64,7 +64,7 @@ def first_difference(ours: Ensemble | None, theirs: Ensemble | None) -> str | No
         for name in our_point | their_point:
             if str(our_point.get(name)) != str(their_point.get(name)):
                 return f"{point} has {name} {our_point.get(name)} against {their_point.get(name)}"
-        with ours._arrays(number) as our_arrays, theirs._arrays(number) as their_arrays:
+        with ours.arrays(number) as our_arrays, theirs.arrays(number) as their_arrays:
             if shapes(our_arrays) != shapes(their_arrays):
                 return f"{point} has arrays of other names or shapes"
             for name in our_arrays:

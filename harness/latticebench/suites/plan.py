@@ -153,9 +153,7 @@ def check_job(job: Job) -> None:
     """Raise now whatever the task would refuse. A backend that cannot load is left to fail its own jobs."""
     _ = job.request  # This reads the data, so it finds a file that is missing.
     with suppress(BackendError):
-        experiment = type(job.experiment)()  # A task may keep the data that it reads here.
-        with blame(job.culprit):
-            experiment.needs(job.params, job.context(saving=True))
+        job.needs(job.context(saving=True))
 
 
 def make_plan(
@@ -184,8 +182,3 @@ def make_plan(
             name = unused_name(title, groups)
             groups[name] = Group(name, jobs, entry.claims)
     return SuitePlan(path, suite, list(groups.values()), common, unavailable)
-
-
-# The names by which `running` imports these.
-Plan = SuitePlan
-home = job_folder_name

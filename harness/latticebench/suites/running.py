@@ -21,7 +21,7 @@ from latticebench.results import folder
 from latticebench.results.result import SUMMARY as RESULT_SUMMARY
 from latticebench.results.result import Result, load
 from latticebench.suites import built_in
-from latticebench.suites.plan import Group, Plan, home, make_plan
+from latticebench.suites.plan import Group, SuitePlan, job_folder_name, make_plan
 from latticebench.suites.record import JOBS, SUMMARY, Heading, SuiteResult, load_suite
 from latticebench.suites.verdicts import Verdicts
 
@@ -48,7 +48,7 @@ def run_on_worker(spec: JobSpec, threads: int, place: Path | None) -> Result | N
     return run_job(spec.rebuild(threads), place, Progress())
 
 
-def heading(plan: Plan) -> Heading:
+def heading(plan: SuitePlan) -> Heading:
     """Return what a suite's record says of it, including the command that repeats it."""
     suite = plan.definition
     name = plan.path.stem
@@ -65,7 +65,7 @@ def heading(plan: Plan) -> Heading:
 class SuiteRun:
     """One run of a suite's plan, or of one shard of it, in memory or into the folder `out`."""
 
-    def __init__(self, plan: Plan, out: Path | None, placement: Placement, progress: Progress) -> None:
+    def __init__(self, plan: SuitePlan, out: Path | None, placement: Placement, progress: Progress) -> None:
         self.plan = plan
         self.out = out
         self.placement = placement
@@ -85,11 +85,11 @@ class SuiteRun:
 
     def place(self, job: Job) -> Path | None:
         """Return a job's folder."""
-        return None if self.out is None else self.out / JOBS / home(job)
+        return None if self.out is None else self.out / JOBS / job_folder_name(job)
 
     def error_file(self, job: Job) -> Path | None:
         """Return the file by which a shard tells the others that a job failed."""
-        return None if self.out is None else self.out / JOBS / f"{home(job)}.error"
+        return None if self.out is None else self.out / JOBS / f"{job_folder_name(job)}.error"
 
     def finished(self, job: Job) -> bool:
         place = self.place(job)
@@ -131,7 +131,7 @@ class SuiteRun:
         listing = out / RETIRED
         if not listing.exists():
             return
-        current = {home(job) for _, job in self.plan.jobs.values()}
+        current = {job_folder_name(job) for _, job in self.plan.jobs.values()}
         retired = set(listing.read_text("utf-8").splitlines()) - current
         for path in (out / JOBS).glob("*"):
             if path.name in retired:
@@ -160,7 +160,7 @@ class SuiteRun:
 
     def _record(self, job: Job, answer: Answer) -> None:
         if isinstance(answer, Result):
-            self.held[home(job)] = answer
+            self.held[job_folder_name(job)] = answer
         elif isinstance(answer, LatticebenchError):
             self.errors[job.request] = answer
             error_file = self.error_file(job)
@@ -185,7 +185,6 @@ class SuiteRun:
                 answer = run_job(job, self.place(job), progress)
             except LatticebenchError as error:
                 answer = error
-            job.experiment = type(job.experiment)()  # A task may have kept its data on itself.
             yield number, answer
 
     def _run_in_pool(self, todo: Sequence[NamedJob]) -> Generator[tuple[int, Answer], None, None]:
@@ -222,7 +221,7 @@ class SuiteRun:
         error_file = self.error_file(job)
         if error_file is not None and error_file.exists():
             raise BackendError(error_file.read_text("utf-8"))
-        return self.held.get(home(job))
+        return self.held.get(job_folder_name(job))
 
     def ended(self, job: Job) -> bool:
         """Whether a job has finished or failed, in this shard or in another."""
@@ -257,7 +256,7 @@ class SuiteRun:
             return self._conclude(out)
 
     def _conclude(self, out: Path) -> SuiteResult:
-        from latticebench.reports.page import suite_page
+        from latticebench.suites.page import suite_page
 
         self.progress.begin("Comparing, and writing the report")
         with folder.locked(out, wait=True):

@@ -23,7 +23,9 @@ from latticebench.progress import Progress, showing_progress
 from latticebench.reports.page import report
 from latticebench.results import folder, provenance
 from latticebench.results.result import Result, load, save
+from latticebench.spelling import as_list as as_values
 from latticebench.timing.figures import draw_scaling, figure_name
+from latticebench.timing.points import point_workloads
 from latticebench.timing.remote import RemoteStopwatch
 from latticebench.timing.turns import Timing, TurnTaker
 from latticebench.validation.running import TIMEOUTS, Finding, as_list, candidates, command_line, validate
@@ -189,19 +191,27 @@ def bench(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = False,
+    **point: Any,
 ) -> Result:
     """Time the given backends, or all that are available, beside the reference. See `tables["speed"]`.
 
     `workload` picks those with this text in their name. Nothing is written unless `out` names a folder.
+    Any options of `sample`, such as `model`, `size` and `temperature`, have those points timed instead.
     """
     options = parse(BenchOptions, {"seed": seed, "threads": threads, "repeats": repeats, "limit": limit})
     available = [found for found in candidates(as_list(backend)) if not selection.why_unavailable(found)]
-    listed = workloads_of(as_list(kernel) or list(registry().kernels))
+    if point and kernel:
+        raise InputError("give either --kernel, or a model's point, which has its own kernel")
+    listed = point_workloads(point) if point else workloads_of(as_list(kernel) or list(registry().kernels))
+    chosen_by = {"kernel": as_list(kernel), "workload": as_list(workload)}
+    chosen_by |= {
+        name.replace("_", "-"): [",".join(map(str, as_values(value)))] for name, value in point.items()
+    }
     return time_workloads(
         available,
         matching(listed, [str(text) for text in as_list(workload)]),
         options,
-        chosen_by={"kernel": as_list(kernel), "workload": as_list(workload)},
+        chosen_by=chosen_by,
         validated=not no_validation,
         out=None if out is None else Path(out),
         overwrite=overwrite,

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from latticebench.checks import EXIT_CODES, FALSE_ALARM_RATE, Check, Status, overall
+from latticebench.checks import EXIT_CODES, FALSE_ALARM_RATE, PROBLEMS, Check, Status, overall
 from latticebench.errors import InputError, blame, unknown
 from latticebench.parameters import Common, parse
 from latticebench.plugins import selection
@@ -19,7 +19,6 @@ from latticebench.results import provenance
 from latticebench.validation.dispatch import CaseOutcome, CaseRun, run_case, run_in_workers
 
 TIMEOUTS = {"quick": 120.0, "full": 600.0}
-PROBLEMS = (Status.FAIL, Status.ERROR, Status.INCONCLUSIVE)
 
 
 class ValidateOptions(Common):

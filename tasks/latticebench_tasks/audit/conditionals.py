@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import betainc, expit, ndtri, stdtr
 
 from latticebench.data.blocks import Block
-from latticebench.ising.model import Ising
-from latticebench.sampling import bits
+from latticebench.ising.model import SquareIsing
 
 REGIONS = ("bulk", "bulk", "edge", "edge")
 FIELDS = 2 * np.bitwise_count(np.arange(16)).astype(int) - 4
@@ -19,14 +18,14 @@ TESTS = len(REGIONS) * len(FIELDS)
 
 
 def count_neighbourhoods(block: Block) -> NDArray[np.int64]:
-    """[region, pattern of the four neighbours, spin down or up]."""
+    """Count the sites by [region, pattern of the four neighbours, spin down or up]."""
     size = block.size
     y, x = np.indices((size, size))
     region = (y + x) % 2 + 2 * ((np.minimum(y, x) == 0) | (np.maximum(y, x) == size - 1))
     region[np.maximum(y, x) == size - size % 2] = len(REGIONS)  # An odd lattice's seam has no colour.
     counts = np.zeros(32 * (len(REGIONS) + 1), np.int64)
-    for packed in block.chunks():
-        up = (bits.unpack(packed, size, size) > 0).view(np.uint8)
+    for spins in block.configurations():
+        up = (spins > 0).view(np.uint8)
         code = up + (32 * region).astype(np.uint8)
         for weight, shift, axis in (2, 1, 1), (4, -1, 1), (8, 1, 2), (16, -1, 2):
             code += np.roll(up, shift, axis) * np.uint8(weight)
@@ -35,9 +34,9 @@ def count_neighbourhoods(block: Block) -> NDArray[np.int64]:
 
 
 def worst_neighbourhood(
-    model: Ising, counts: NDArray[np.int64], inflation: float, freedom: float
+    model: SquareIsing, counts: NDArray[np.int64], inflation: float, freedom: float
 ) -> tuple[float, str]:
-    """The smallest p-value, corrected for the number of tests, and where it is."""
+    """Return the smallest p-value, corrected for the number of tests, and say where it is."""
     tilt = 2 * model.reduced_coupling * FIELDS
     down, up = np.moveaxis(counts / inflation, 2, 0)
     tails = [
@@ -54,18 +53,22 @@ def worst_neighbourhood(
     return min(1.0, float(p_values.min()) * TESTS), detail
 
 
-def net_field(model: Ising, counts: NDArray[np.int64], inflation: float, freedom: float) -> tuple[float, str]:
-    """All the neighbourhoods together, which show a weak field sooner."""
-    chance, by_colour = expit(2 * model.reduced_coupling * FIELDS), counts[:2] + counts[2:]
+def net_field(
+    model: SquareIsing, counts: NDArray[np.int64], inflation: float, freedom: float
+) -> tuple[float, str]:
+    """Test all the neighbourhoods together, which shows a weak field sooner."""
+    chance = expit(2 * model.reduced_coupling * FIELDS)
+    by_colour = counts[:2] + counts[2:]
     spins = by_colour.sum(axis=2)
-    excess, variance = (by_colour[..., 1] - spins * chance).sum(axis=1), spins @ (chance * (1 - chance))
+    excess = (by_colour[..., 1] - spins * chance).sum(axis=1)
+    variance = spins @ (chance * (1 - chance))
     # The second term under the root is Bernstein's, and guards against rare events.
     score = (np.abs(excess) / np.sqrt(inflation * (variance + np.abs(excess) / 3) + 1e-300)).max()
     detail = f"{excess.sum():+.0f} more spins are up than their neighbours imply"
     return min(1.0, 4 * float(stdtr(freedom, -score))), detail
 
 
-def by_field(model: Ising, counts: NDArray[np.int64]) -> pd.DataFrame:
+def by_field(model: SquareIsing, counts: NDArray[np.int64]) -> pd.DataFrame:
     fields = np.unique(FIELDS)
     down, up = np.array([counts[:, field == FIELDS].sum(axis=(0, 1)) for field in fields]).T
     columns = {

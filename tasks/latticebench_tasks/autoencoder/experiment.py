@@ -3,16 +3,16 @@
 After Hu, Singh and Scalettar, arXiv 1704.00080. The network and the estimate of Tc are ours.
 """
 
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
 from latticebench import InputError
+from latticebench.analysis import Analysis, DataParameters, Extent
 from latticebench.experiment import Context, Outcome, Rule
 from latticebench.matrix import MATRIX
 from latticebench.sampling import bits
 from latticebench_tasks.shared.fitting import convergence, pending
-from latticebench_tasks.shared.source import Analysis, DataParameters, Extent, by_size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 
 
 class AutoencoderParameters(DataParameters):
+    only_models: ClassVar = ("ising",)
     scan: ClassVar = {"size": "16,24,32", "temperature": "2.0:2.8:0.02"}
 
-    model: Literal["ising"] = Field("ising", description="The spin model.")
     latent: int = Field(default=1, ge=1, le=2, description="Latent units: 1 or 2.")
     training_samples: int = Field(
         default=8192,
@@ -54,9 +54,11 @@ class Autoencoder(Analysis):
         return rules | {"networks.correlation": 0.01}
 
     def inspect(self, params: AutoencoderParameters, blocks: list["Block"]) -> None:
-        if not all(block.spins and not block.kind for block in blocks):
+        from latticebench.data.blocks import by_size
+
+        if not all(block.site.discrete for block in blocks):
             raise InputError("the autoencoder takes Ising spins (+1 and -1, 1 and 0, or booleans) alone")
-        if len({block.coupling for block in blocks}) > 1:
+        if len({block.parameters["coupling"] for block in blocks}) > 1:
             raise InputError("the data mix several couplings")
         for size, same_size in by_size(blocks).items():
             if sum(block.samples for block in same_size) < 2:
@@ -74,10 +76,10 @@ class Autoencoder(Analysis):
     def analyse(self, params: AutoencoderParameters, blocks: list["Block"], context: Context) -> Outcome:
         import pandas as pd
 
+        from latticebench.data.blocks import by_size
         from latticebench_tasks.autoencoder import study
         from latticebench_tasks.autoencoder.transition import transition
 
-        self.inspect(params, blocks)
         averages: list[dict[str, Any]] = []
         networks: list[dict[str, Any]] = []
         history: list[dict[str, Any]] = []
@@ -106,7 +108,7 @@ class Autoencoder(Analysis):
             for name, values in found.network._asdict().items():
                 arrays["weights"][f"{name}_{size}"] = values
 
-        latent = pd.DataFrame(averages).assign(coupling=blocks[0].coupling)
+        latent = pd.DataFrame(averages).assign(coupling=blocks[0].parameters["coupling"])
         tables = {"latent": latent, "networks": pd.DataFrame(networks), "history": pd.DataFrame(history)}
         peaks, critical, verdicts = transition(latent, checks, context.seed, sampled=params.data is None)
         if len(peaks):

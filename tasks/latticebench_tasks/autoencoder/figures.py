@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from latticebench import Result
 from latticebench.ising.model import CRITICAL_TEMPERATURE
-from latticebench_tasks.pca.figures import POINTS, draw_extrapolation
-from latticebench_tasks.shared.style import DPI, mark_critical, size_styles
+from latticebench_tasks.shared.peak_figure import draw_extrapolation
+from latticebench_tasks.shared.style import DPI, SCATTERED_SAMPLES, mark_critical, size_styles
 
 CURVES = {
     "z1": (r"$\langle|z_1|\rangle$", "The latent variable"),
@@ -22,7 +22,7 @@ def draw_samples(panels: list[Axes], result: Result) -> None:
     table = result.tables["latent"]
     size = table["size"].max()
     arrays = result.arrays["latent"]
-    shown = np.random.default_rng(0).permutation(len(arrays[f"latent_{size}"]))[:POINTS]
+    shown = np.random.default_rng(0).permutation(len(arrays[f"latent_{size}"]))[:SCATTERED_SAMPLES]
     temperatures = arrays[f"temperature_{size}"][shown]
     colours = {"c": temperatures, "cmap": "viridis"} if np.ptp(temperatures) > 0 else {}
     values = [arrays[f"magnetization_{size}"][shown], *arrays[f"latent_{size}"][shown].T]
@@ -37,6 +37,7 @@ def draw_samples(panels: list[Axes], result: Result) -> None:
 def draw_latent(result: Result) -> Figure:
     """Plot the samples' latent variables and, where there is a scan, their curves and the fit for Tc."""
     table = result.tables["latent"]
+    critical = CRITICAL_TEMPERATURE * abs(table.coupling[0])
     units = 2 if "z2" in table else 1
     curves = CURVES if table.temperature.nunique() > 1 else {}
     count = units + len(curves)
@@ -51,11 +52,11 @@ def draw_latent(result: Result) -> Figure:
         for size, own in table.groupby("size"):
             style = size_styles(table["size"])[size]
             axes.errorbar(own.temperature, own[name], own[f"{name}_err"], label=f"L = {size}", **style)
-        mark_critical(axes, table.coupling[0], table.temperature.min(), table.temperature.max())
+        mark_critical(axes, critical, table.temperature.min(), table.temperature.max())
         axes.set(xlabel="temperature", ylabel=label, title=title)
         axes.legend()
     if "critical_temperature" in result.metrics:
-        draw_extrapolation(panels[-1], result, CRITICAL_TEMPERATURE * abs(table.coupling[0]))
+        draw_extrapolation(panels[-1], result, critical)
     return figure
 
 

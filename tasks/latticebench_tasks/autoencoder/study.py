@@ -67,7 +67,7 @@ def study_size(blocks: list[Block], latent: int, samples: int, epochs: int, cont
     (pattern,) = spins.combine(network.encode(spins)[:1])
 
     context.progress.begin(f"Encoding {size}x{size}", sum(block.samples for block in blocks))
-    signs = (-1.0 if blocks[0].coupling < 0 else 1.0) ** np.indices((size, size)).sum(axis=0)
+    signs = (-1.0 if blocks[0].parameters["coupling"] < 0 else 1.0) ** np.indices((size, size)).sum(axis=0)
     latent_chunks, magnetization_chunks = [], []
     for block in blocks:
         for rows in block.chunks(SITES_AT_ONCE):
@@ -87,7 +87,7 @@ def averages(found: Study) -> Iterator[dict[str, Any]]:
         own = slice(first, first + block.samples)
         first += block.samples
         split = block.split
-        temperature = block.temperature or math.nan
+        temperature = block.parameters.get("temperature", math.nan)
         order = np.abs(found.order[own])
         series = {f"z{n + 1}": np.abs(values[own]) for n, values in enumerate(found.latent)} | {
             "order": order,
@@ -119,7 +119,7 @@ def check_tracking(found: Study) -> Check:
     detail = f"|correlation| = {value:.4f}"
     if value > LEAST_CORRELATION:
         return Check(name, Status.PASS, detail)
-    frustrated = found.blocks[0].coupling < 0 and size % 2 == 1
+    frustrated = found.blocks[0].parameters["coupling"] < 0 and size % 2 == 1
     if frustrated or np.mean(found.magnetization**2) < ORDERED:
         return Check(
             name, Status.INCONCLUSIVE, f"{detail}, but the data have too little order for it to stand out"
@@ -130,11 +130,11 @@ def check_tracking(found: Study) -> Check:
 def per_sample(found: Study) -> dict[str, Any]:
     """Return each sample's latent variables, magnetisation and temperature, in the order of the data."""
     blocks = found.blocks
-    temperatures = [block.temperature or np.nan for block in blocks]
+    temperatures = [block.parameters.get("temperature", math.nan) for block in blocks]
     arrays = {
         "latent": found.latent.T,
         "magnetization": found.magnetization,
         "temperature": np.repeat(temperatures, [block.samples for block in blocks]),
     }
-    given_order = np.argsort(np.concatenate([part.positions for block in blocks for part in block.parts]))
+    given_order = np.argsort(np.concatenate([block.positions for block in blocks]))
     return {name: values[given_order] for name, values in arrays.items()}

@@ -5,7 +5,7 @@ import pandas as pd
 from latticebench.checks import Check, Status, overall
 from latticebench.ising.model import CRITICAL_TEMPERATURE
 from latticebench.statistics.metric import Metric, with_error
-from latticebench_tasks.pca import tables
+from latticebench_tasks.shared.peaks import extrapolate_peaks
 
 TOLERANCE = 0.05  # In units of |J|.
 
@@ -14,8 +14,7 @@ def transition(
     latent: pd.DataFrame, training: list[Check], seed: int, sampled: bool
 ) -> tuple[pd.DataFrame, Metric | None, list[Check]]:
     """Return the peaks, Tc if they allow one, and checks. If there is no Tc, the first check says why."""
-    curves = latent.rename(columns={"susceptibility": "p2_subspace", "susceptibility_err": "p2_subspace_err"})
-    peaks, critical, verdict = tables.transition(curves, seed)
+    peaks, critical, verdict = extrapolate_peaks(latent, "susceptibility", seed)
     if verdict.status != Status.UNSUPPORTED and overall(training) != Status.PASS:
         reason = "a network has not converged, or has not learned the order parameter"
         return peaks, None, [Check(verdict.name, Status.INCONCLUSIVE, reason)]

@@ -13,8 +13,6 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from latticebench import InputError
 from latticebench.data.blocks import Block
 from latticebench.matrix.contract import Algebra
-from latticebench.sampling import bits
-from latticebench.spins import storage
 from latticebench.statistics.autocorrelation import Floats
 from latticebench_tasks.pca.matrices import Bits, RealMatrix, ThreeStates, occupancy
 from latticebench_tasks.pca.parameters import CHUNK_BYTES, GRAM_SITES, KEPT_BYTES
@@ -29,37 +27,44 @@ class Data:
     """
 
     def __init__(self, blocks: list[Block], algebra: Algebra, threads: int, squared: bool = False) -> None:
-        first, self.blocks, self.squared = blocks[0], blocks, squared
-        self.planes = storage.planes(first.kind) if first.kind else int(first.spins)
-        self.angles = bool(first.kind) and not self.planes
-        self.shape = (2,) * self.angles + (first.size, first.size)
-        self.sites, self.samples = math.prod(self.shape), sum(block.samples for block in blocks)
+        first = blocks[0]
+        self.blocks, self.squared, self.site = blocks, squared, first.site
+        components = self.site.component_count
+        self.shape = first.shape if components == 1 else (components, *first.shape)
+        """The shape of a weight vector."""
+        self.sites = math.prod(self.shape)
+        self.samples = sum(block.samples for block in blocks)
         self.opener = lambda packed: algebra.open(packed, self.sites, threads)
-        self.row_bytes = self.planes * bits.packed_size(self.sites) or 8 * self.sites
+        self.row_bytes = self.site.row_bytes(self.sites) if self.site.discrete else 8 * self.sites
         # Real values are measured from one of their rows, so that a large offset costs no digits.
-        self.origin = np.zeros(self.sites) if self.planes else self._values(next(first.chunks(1)))[0]
+        self.origin = np.zeros(self.sites) if self.site.discrete else self._values(next(first.chunks(1)))[0]
         self.kept: list[tuple[slice, Any]] = []
         if self.sites > GRAM_SITES and self.samples * self.row_bytes <= KEPT_BYTES:
             self.kept = list(self._open())
 
     def _values(self, rows: NDArray[Any]) -> Floats:
-        values = (storage.vectors(rows) if self.angles else rows).reshape(len(rows), -1).astype(np.float64)
+        values = self.site.components(rows).reshape(len(rows), -1).astype(np.float64)
         return np.square(values, out=values) if self.squared else values
 
     def _matrix(self, rows: NDArray[Any]) -> Any:
-        if not self.planes:
+        if not self.site.discrete:
             values = self._values(rows)
             return RealMatrix(np.subtract(values, self.origin, out=values))
-        kind = Bits if self.planes == 1 else occupancy if self.squared else ThreeStates
-        return kind(rows, self.sites, self.opener)
+        if self.site.planes == 1:
+            return Bits(rows, self.sites, self.opener)
+        if self.squared:
+            return occupancy(rows, self.sites, self.opener)
+        return ThreeStates(rows, self.sites, self.opener)
 
     def __iter__(self) -> Iterator[tuple[slice, Any]]:
         return iter(self.kept) if self.kept else self._open()
 
     def _open(self) -> Iterator[tuple[slice, Any]]:
-        wanted, first, last = max(1, CHUNK_BYTES // self.row_bytes), 0, 0
+        """Yield the rows in chunks of about CHUNK_BYTES, joining the small pieces of several blocks."""
+        wanted = max(1, CHUNK_BYTES // self.row_bytes)
+        first = last = 0
         pieces: list[NDArray[Any]] = []
-        for piece in (piece for block in self.blocks for piece in block.chunks(wanted * block.size**2)):
+        for piece in (piece for block in self.blocks for piece in block.chunks(wanted * block.sites)):
             pieces.append(piece)
             last += len(piece)
             if 2 * (last - first) >= wanted or last == self.samples:
@@ -84,21 +89,24 @@ class Components:
 
 
 def decompose(data: Data, count: int) -> Components:
+    """Find the leading components: from the Gram matrix if that is small, and otherwise by Lanczos steps."""
     samples, sites = data.samples, data.sites
-    sums, squares, gram = np.zeros(sites), 0.0, np.zeros((sites, sites) if sites <= GRAM_SITES else 0)
+    sums, squares = np.zeros(sites), 0.0
+    gram = np.zeros((sites, sites) if sites <= GRAM_SITES else 0)
     for rows, matrix in data:
         sums += matrix.combine(np.ones(rows.stop - rows.start))
         squares += matrix.squares()
         if gram.size:
             gram += matrix.gram()
     mean = sums / samples
-    if not (scatter := squares - sums @ mean) > 1e-12 * squares:
+    scatter = squares - sums @ mean
+    if not scatter > 1e-12 * squares:
         raise InputError(
             f"the samples of size {data.blocks[0].size} are all the same, so they have no components"
         )
 
     def times(vector: Floats) -> Floats:
-        """X^T X v for the centred X, without forming it."""
+        """Return X^T X v for the centred X, without forming it."""
         if gram.size:
             return gram @ vector - sums * (mean @ vector)
         return sum(m.combine(p[0]) for _, m, p in data.project(vector[None])) - sums * (mean @ vector)
@@ -112,10 +120,12 @@ def decompose(data: Data, count: int) -> Components:
             LinearOperator((sites, sites), times, dtype=float), count, which="LA", v0=start, tol=1e-10
         )
     order = np.argsort(-values)
-    variances, weights = np.maximum(values[order], 0) / (samples - 1), np.ascontiguousarray(vectors.T[order])
+    variances = np.maximum(values[order], 0) / (samples - 1)
+    weights = np.ascontiguousarray(vectors.T[order])
     weights *= np.sign(weights[np.arange(count), np.abs(weights).argmax(axis=1)])[:, None]
 
-    projections, covariance = np.empty((count, samples), np.float32), -np.diag(variances)
+    projections = np.empty((count, samples), np.float32)
+    covariance = -np.diag(variances)
     for rows, _, projected in data.project(weights):
         projections[:, rows] = projected + (weights @ data.origin)[:, None]
         projected -= (weights @ mean)[:, None]

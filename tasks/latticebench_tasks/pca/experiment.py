@@ -1,30 +1,36 @@
-"""Principal components of each size, over all its temperatures.
+"""Principal components of each size, over all its points.
 
 Hu, Singh and Scalettar, arXiv 1704.00080, as section 3 of Luo's essay reviews it.
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
 from latticebench import InputError
+from latticebench.analysis import Analysis, Extent
 from latticebench.checks import FALSE_ALARM_RATE, Check, Status
 from latticebench.experiment import Context, Outcome, Rule
 from latticebench.matrix import MATRIX
-from latticebench.sampling import bits
-from latticebench.spins import storage
-from latticebench.spins.catalogue import MODELS
+from latticebench.sampling.lattice import spelled
 from latticebench_tasks.pca.parameters import CHUNK_BYTES, GRAM_SITES, KEPT_BYTES, PcaParameters
-from latticebench_tasks.sample.parameters import scanned
-from latticebench_tasks.shared.source import Analysis, Extent, by_size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from latticebench import Result
     from latticebench.data.blocks import Block
+    from latticebench_tasks.pca.tables import Decomposed
 
 ROUNDING = 1e-8  # A hundred times the tolerance that the eigenvalues are asked for.
+
+
+def check_eigenvectors(decomposed: "Decomposed") -> Check:
+    residual = decomposed.components.residual
+    return Check(
+        f"eigenvectors, {spelled(decomposed.shape)}",
+        Status.PASS if residual < ROUNDING else Status.FAIL,
+        f"the projections' covariance is the eigenvalues' to {residual:.1g}",
+    )
 
 
 class Pca(Analysis):
@@ -43,100 +49,88 @@ class Pca(Analysis):
     }
 
     def agreement(self, params: Any, same_stream: bool) -> dict[str, Rule]:
+        from latticebench_tasks.pca.hu_singh_scalettar import findings_for
+
         rules = super().agreement(params, same_stream)
         # A single one of several degenerate components is any direction among them.
         rules |= {"projections.p[2-9]": "ignored", "projections.p10": "ignored"}
-        if params.model not in (None, "ising"):
+        if not findings_for(params.model).unique_first:
             rules["projections.*"] = "ignored"
         if rules.get("ensemble") == "identical" or params.data is not None:
             rules |= dict.fromkeys(["spectrum.*", "peaks.*", "critical_*"], "rounding")
         return rules
 
     def inspect(self, params: PcaParameters, blocks: list["Block"]) -> None:
+        from latticebench.data.blocks import by_size
+
         for block in blocks:
-            if block.kind or block.spins:
-                params.suit(block.kind or "ising")
+            if block.definition:
+                params.require_squares(block.definition)
         for size, same in by_size(blocks).items():
-            if len({(block.spins, block.coupling, block.biquadratic) for block in same}) > 1:
-                raise InputError(f"the data of size {size} mix spins with real values, or several couplings")
+            if len({block.site for block in same}) > 1:
+                raise InputError(f"the data of size {size} mix spins with real values")
             if sum(block.samples for block in same) < 2:
                 raise InputError(f"PCA needs two samples or more, and there is one of size {size}")
 
     def memory(self, params: PcaParameters, extents: list[Extent]) -> int:
-        count, model = max(params.components, 5), params.model if params.data is None else self.given[0].kind
-        planes = storage.planes(model) if model in MODELS else 1
-        extents = [extent._replace(sites=extent.sites * (1 if planes else 2)) for extent in extents]
-
-        def working(sites: int, _: int, samples: int) -> int:
-            rows = samples * (planes * bits.packed_size(sites) or 8 * sites)
-            lanczos = 8 * sites * (4 * count + 40) + min(rows, KEPT_BYTES)
-            return (
-                4 * CHUNK_BYTES
-                + 16 * samples * min(count, sites)
-                + (24 * max(planes, 1) * sites**2 if sites <= GRAM_SITES else lanczos)
-            )
-
-        kept = sum(8 * min(count, extent.sites) * (extent.samples + extent.sites) for extent in extents)
-        return kept + max(working(*extent) for extent in extents)
+        count = max(params.components, 5)
+        kept, working = 0, 0
+        for site, sites, _, samples in extents:
+            features = sites * site.component_count
+            row_bytes = site.row_bytes(sites) if site.discrete else 8 * features
+            if features <= GRAM_SITES:
+                solver = 24 * max(site.planes, 1) * features**2
+            else:
+                solver = 8 * features * (4 * count + 40) + min(samples * row_bytes, KEPT_BYTES)
+            kept += 8 * min(count, features) * (samples + features)
+            working = max(working, 4 * CHUNK_BYTES + 16 * samples * min(count, features) + solver)
+        return kept + working
 
     def analyse(self, params: PcaParameters, blocks: list["Block"], context: Context) -> Outcome:
         import pandas as pd
 
-        from latticebench_tasks.pca import blume_capel, findings, tables
+        from latticebench.analysis.scan import shown_parameters
+        from latticebench.data.blocks import by_size
+        from latticebench_tasks.pca import tables
         from latticebench_tasks.pca.decomposition import Data, decompose
+        from latticebench_tasks.pca.hu_singh_scalettar import findings_for
+        from latticebench_tasks.shared.scans import ScanTable
 
-        self.inspect(params, blocks)
-        rows: list[dict[str, Any]] = []
-        arrays: dict[str, Any] = {}
-        spectra, checks, count, kind = [], [], params.components, blocks[0].kind
-        alarm = FALSE_ALARM_RATE / len(by_size(blocks))
-        for size, same in by_size(blocks).items():
-            context.progress.begin(f"Finding the components of {size}x{size}")
+        count, sizes = params.components, by_size(blocks)
+        findings = findings_for(blocks[0].definition.name if blocks[0].definition else None)
+        results, checks = [], []
+        found: list[Check] = []
+        for same in sizes.values():
+            context.progress.begin(f"Finding the components of {spelled(same[0].shape)}")
             data = Data(same, context.kernels[MATRIX], context.threads, params.squared)
-            found = decompose(data, min(max(count, tables.SUBSPACE.stop), data.sites, data.samples))
-            spectra.append(tables.spectrum(size, found, count))
-            rows += tables.averages(same, found, count)
-            detail = f"the projections' covariance is the eigenvalues' to {found.residual:.1g}"
-            checks.append(
-                Check(
-                    f"eigenvectors, {size}x{size}",
-                    Status.PASS if found.residual < ROUNDING else Status.FAIL,
-                    detail,
-                )
-            )
-            checks += findings.of_components(same, found, params.squared, alarm)
-            given_order = np.argsort(
-                np.concatenate([part.positions for b in same for part in b.parts]), kind="stable"
-            )
-            arrays |= {
-                f"mean_{size}": found.mean.reshape(data.shape),
-                f"weights_{size}": found.weights[:count].reshape(-1, *data.shape),
-                f"projections_{size}": found.projections[:count].T[given_order],
-            }
-            for name in "temperature", *["crystal_field"] * (same[0].crystal_field is not None):
-                values = np.array([getattr(block, name) for block in same], float)
-                arrays[f"{name}_{size}"] = values.repeat([block.samples for block in same])[given_order]
-        projections = pd.DataFrame(rows).assign(coupling=blocks[0].coupling)
-        verdicts: list[Check] = []
-        axis, peaks, critical = scanned(projections), pd.DataFrame(), None
-        if kind:
-            projections.insert(0, "model", kind)
-        if kind == "blume-capel" and not params.squared:
-            critical, verdicts = blume_capel.transition(projections, axis, context.seed, FALSE_ALARM_RATE)
-        elif not kind:
-            peaks, critical, verdict = tables.transition(projections, context.seed)
-            verdicts = [verdict]
-        sought = "transition" if kind else "extrapolated Tc"
-        notes = [f"No {sought}: {verdicts[0].detail}."] if verdicts and not critical else []
-        shown = [check for check in checks + verdicts if kind and check.status == Status.PASS]
-        notes += [f"Found: {c.name}: {c.detail}." for c in shown if not c.name.startswith("eigenvectors")]
-        return Outcome(
-            {"spectrum": pd.concat(spectra, ignore_index=True), "projections": projections}
-            | ({"peaks": peaks} if len(peaks) else {}),
-            checks + verdicts,
-            {f"critical_{axis}": critical} if critical else {},
+            components = decompose(data, min(max(count, tables.SUBSPACE.stop), data.sites, data.samples))
+            decomposed = tables.Decomposed(same, components, params.squared)
+            results.append((decomposed, data.shape))
+            checks.append(check_eigenvectors(decomposed))
+            if len(components.variances) >= 3:
+                found += findings.components(decomposed, FALSE_ALARM_RATE / len(sizes))
+
+        rows = [
+            row for decomposed, _ in results for row in tables.averages(decomposed, count, findings.paired)
+        ]
+        scan = ScanTable(pd.DataFrame(rows))
+        spectrum = pd.concat(
+            [tables.spectrum(decomposed, count) for decomposed, _ in results], ignore_index=True
+        )
+        arrays: dict[str, Any] = {}
+        for decomposed, weight_shape in results:
+            arrays |= tables.arrays(decomposed, count, weight_shape, shown_parameters(scan.model, scan.table))
+        # The paper's transitions are those of the spins themselves.
+        of_spins = not (params.squared and blocks[0].site.discrete)
+        placed = (
+            findings.transition(scan, context.seed) if findings.transition and of_spins else Outcome({}, [])
+        )
+        return replace(
+            placed,
+            tables={"spectrum": spectrum, "projections": scan.table} | placed.tables,
+            checks=checks + found + placed.checks,
             arrays={"components": arrays},
-            notes=notes,
+            notes=placed.notes + tables.found_notes(found),
         )
 
     def draw(self, result: "Result") -> dict[str, "Figure"]:

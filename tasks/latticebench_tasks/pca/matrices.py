@@ -16,6 +16,8 @@ Opener = Callable[[NDArray[np.uint8]], Matrix]
 
 @dataclass(frozen=True)
 class RealMatrix:
+    """Real values, whose products need no kernel."""
+
     values: Floats
 
     def squares(self) -> float:
@@ -35,7 +37,9 @@ class Bits:
     """Packed bits as the numbers `low` and 1, on a backend's kernel."""
 
     def __init__(self, packed: NDArray[np.uint8], sites: int, opener: Opener, low: int = -1) -> None:
-        self.packed, self.sites, self.matrix = packed, sites, opener(np.ascontiguousarray(packed))
+        self.packed, self.sites = packed, sites
+        self.matrix = opener(np.ascontiguousarray(packed))
+        # Each value is `middle` plus `half` times the -1 or +1 that the kernel sees.
         self.middle, self.half = (1 + low) / 2, (1 - low) / 2
 
     def squares(self) -> float:
@@ -62,12 +66,14 @@ def vacancies(stored: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 def occupancy(stored: NDArray[np.uint8], sites: int, opener: Opener) -> Bits:
+    """Return the squares of spins that can be 0."""
     return Bits(vacancies(stored) ^ np.packbits(np.ones(sites, bool)), sites, opener, 0)
 
 
 class ThreeStates:
-    """With a and b for the planes of bits, s = (a + b) / 2 and the vacancies are z = (b - a) / 2.
+    """Spins of -1, 0 and +1, stored as two planes of bits.
 
+    With a and b for the planes of bits, s = (a + b) / 2 and the vacancies are z = (b - a) / 2.
     So ss + zz = (aa + bb) / 2, which needs no product of one plane with the other.
     """
 

@@ -1,19 +1,20 @@
 """The options of `pca`, and the sizes that decide its method."""
 
-from typing import ClassVar, Self
+from typing import ClassVar
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from latticebench import InputError
-from latticebench.spins.catalogue import MODELS
-from latticebench_tasks.shared.source import ModelDataParameters
+from latticebench.analysis import DataParameters
+from latticebench.sampling.model import LatticeModel
+from latticebench.sampling.sites import Angles
 
 GRAM_SITES = 4096  # Beyond this no sites-by-sites matrix is formed.
 CHUNK_BYTES = 2**25
 KEPT_BYTES = 2**30  # Up to this much stays open between the passes of the matrix-free method.
 
 
-class PcaParameters(ModelDataParameters):
+class PcaParameters(DataParameters):
     scan: ClassVar = {"size": "20,30,40", "temperature": "2.0:2.8:0.02"}
 
     components: int = Field(
@@ -23,14 +24,13 @@ class PcaParameters(ModelDataParameters):
         default=False, description="Square each value first: for spins of -1, 0 and +1, the occupancy."
     )
 
-    def suit(self, model: str) -> None:
-        if self.squared and not (model in MODELS and 0 in MODELS[model].spins):
+    def require_squares(self, model: type[LatticeModel]) -> None:
+        if self.squared and (model.site.planes == 1 or isinstance(model.site, Angles)):
             raise InputError(
-                f"--squared needs spins that can be 0, or real values: {model} spins all square to 1"
+                f"--squared needs spins that can be 0, or real values: {model.name} spins all square to 1"
             )
 
-    @model_validator(mode="after")
-    def has_squares(self) -> Self:
+    def check(self) -> None:
+        super().check()
         if self.data is None:
-            self.suit(self.sampling().model)
-        return self
+            self.require_squares(self.definition)

@@ -1,85 +1,104 @@
-"""From the components of each size to the tables, and to Tc."""
+"""From the components of each size to the tables and arrays of the result."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from latticebench.checks import Check, Status
 from latticebench.data.blocks import Block
-from latticebench.statistics.metric import Metric
-from latticebench_tasks.pca import peaks
+from latticebench.results.ensemble import shape_facts
+from latticebench.sampling.catalogue import DEFAULT_MODEL, find_model
+from latticebench.sampling.lattice import Shape
+from latticebench.statistics.autocorrelation import Floats
 from latticebench_tasks.pca.decomposition import Components
 
 SUBSPACE = slice(1, 5)
 MEAN_COSINE = 4 / (3 * math.pi)  # Of the angle between a fixed and a random direction in four dimensions.
 AVERAGED = 10
-PAIRED = ("triangular", "xy")  # Their first two components are degenerate.
-LOOSEST = 0.05  # The largest error of Tc, over Tc, that is worth reporting.
+
+Curves = dict[str, tuple[str, str]]
+"""For some columns of the table `projections`, the title and the label of a panel."""
 
 
-def spectrum(size: int, found: Components, count: int) -> pd.DataFrame:
-    variances = found.variances[:count]
-    columns = {"size": size, "component": 1 + np.arange(len(variances)), "explained_variance": variances}
-    return pd.DataFrame(columns | {"explained_variance_ratio": variances / found.total_variance})
+@dataclass(frozen=True)
+class Decomposed:
+    """The blocks of one size, and the components of their values or of the squares of those."""
+
+    blocks: list[Block]
+    components: Components
+    squared: bool
+
+    @property
+    def shape(self) -> Shape:
+        return self.blocks[0].shape
+
+    @property
+    def parameters(self) -> list[str]:
+        return list((self.blocks[0].definition or find_model(DEFAULT_MODEL)).parameter_fields())
+
+    def values(self, parameter: str) -> Floats:
+        """Return a parameter's value in each block, which is NaN where it is unknown."""
+        return np.array([block.parameters.get(parameter, math.nan) for block in self.blocks])
+
+    def by_block(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        """Cut values[..., sample] into those of each block."""
+        return np.split(values, np.cumsum([block.samples for block in self.blocks])[:-1], axis=-1)
 
 
-def averages(blocks: list[Block], found: Components, count: int) -> Iterator[dict[str, Any]]:
-    """For each block, the mean of |p| / L for the leading components."""
-    first = 0
-    for block in blocks:
-        split, own = block.split, found.projections[:, first : (first := first + block.samples)] / block.size
+def spectrum(decomposed: Decomposed, count: int) -> pd.DataFrame:
+    variances = decomposed.components.variances[:count]
+    return pd.DataFrame(
+        {
+            "size": decomposed.shape[0],
+            "component": 1 + np.arange(len(variances)),
+            "explained_variance": variances,
+            "explained_variance_ratio": variances / decomposed.components.total_variance,
+        }
+    )
+
+
+def averages(decomposed: Decomposed, count: int, paired: bool) -> Iterator[dict[str, Any]]:
+    """Yield each block's row of the table `projections`, with the mean of |p| / L for leading components."""
+    names = decomposed.parameters
+    for block, projections in zip(
+        decomposed.blocks, decomposed.by_block(decomposed.components.projections), strict=True
+    ):
+        own = projections / math.sqrt(block.sites)
         series = {f"p{n + 1}": np.abs(own[n]) for n in range(min(count, len(own), AVERAGED))}
         if len(own) >= SUBSPACE.stop:
             # Components 2 to 5 are degenerate. This is |p2| averaged over every direction among them.
             series["p2_subspace"] = MEAN_COSINE * np.linalg.norm(own[SUBSPACE], axis=0)
-        if block.kind in PAIRED and len(own) > 1:
+        if paired and len(own) > 1:
             series["p_pair"] = np.hypot(own[0], own[1])
-        temperature = math.nan if block.temperature is None else block.temperature
-        row = {"size": block.size, "temperature": temperature, "samples": block.samples}
-        row |= {
-            name: value
-            for name in ("crystal_field", "biquadratic")
-            if (value := getattr(block, name)) is not None
-        }
+        row: dict[str, Any] = {"model": block.definition.name} if block.definition else {}
+        row |= shape_facts(block.shape) | {name: block.parameters.get(name, math.nan) for name in names}
+        row["samples"] = block.samples
         for name, values in series.items():
-            row[name], row[f"{name}_err"], *_ = split.mean(
-                table := split.table(values), split.memory(table).window
-            )
+            table = block.split.table(values)
+            mean = block.split.mean(table, block.split.memory(table).window)
+            row |= {name: mean.value, f"{name}_err": mean.error}
         yield row
 
 
-def transition(projections: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, Metric | None, Check]:
-    """The peak of each size, Tc if they allow one, and a check that says why if not."""
-    name, generator, resampled = "critical temperature", np.random.default_rng(seed), {}
-    usable = projections.reindex(columns=["size", "temperature", "p2_subspace", "p2_subspace_err"])
-    for size, rows in usable.groupby("size"):
-        if len(rows) >= 3 and rows.notna().all(axis=None) and rows.p2_subspace.max() > 0:
-            errors = np.maximum(rows.p2_subspace_err.to_numpy(), 1e-9 * rows.p2_subspace.max())
-            curve = peaks.Curve(1 / rows.temperature.to_numpy(), rows.p2_subspace.to_numpy(), errors)
-            resampled[size] = peaks.locate(curve, generator)
-    listed = [(size, *peaks.temperature(values)) for size, values in resampled.items()]
-    table = pd.DataFrame(listed, columns=["size", "peak_temperature", "peak_temperature_err"])
-    if (sizes := projections["size"].nunique()) == 1:
-        return (
-            table,
-            None,
-            Check(name, Status.UNSUPPORTED, "a single size cannot be extrapolated: give two or more"),
-        )
-    if len(table) < sizes:
-        reason = "each size needs three or more known temperatures, with several samples at each"
-        return table, None, Check(name, Status.UNSUPPORTED, reason)
-    if edge := table["size"][table.peak_temperature.isna()].tolist():
-        reason = f"the peak for L = {', '.join(map(str, edge))} is at or near the edge of the scan"
-        return table, None, Check(name, Status.INCONCLUSIVE, reason)
-    critical, slope = peaks.extrapolate(list(resampled), np.array(list(resampled.values())))
-    if not critical.error < LOOSEST * critical.value:
-        return (
-            table,
-            None,
-            Check(name, Status.INCONCLUSIVE, "the scan is too coarse or too noisy to place the peaks"),
-        )
-    table["fitted_peak_temperature"] = 1 / (1 / critical.value + slope / table["size"])
-    return table, critical, Check(name, Status.PASS, "every peak is inside the scan")
+def arrays(decomposed: Decomposed, count: int, weight_shape: Shape, parameters: list[str]) -> dict[str, Any]:
+    """Return one size's part of components.npz, with the samples in the order in which they were given."""
+    found, blocks = decomposed.components, decomposed.blocks
+    given_order = np.argsort(np.concatenate([block.positions for block in blocks]), kind="stable")
+    named = {
+        "mean": found.mean.reshape(weight_shape),
+        "weights": found.weights[:count].reshape(-1, *weight_shape),
+        "projections": found.projections[:count].T[given_order],
+    }
+    for name in parameters:
+        named[name] = decomposed.values(name).repeat([block.samples for block in blocks])[given_order]
+    return {f"{name}_{blocks[0].size}": array for name, array in named.items()}
+
+
+def found_notes(checks: list[Check]) -> list[str]:
+    """Tell the user of each finding that the data bear out."""
+    return [f"Found: {check.name}: {check.detail}." for check in checks if check.status == Status.PASS]

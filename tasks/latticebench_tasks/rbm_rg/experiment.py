@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from latticebench import InputError
+from latticebench.analysis import Analysis, Extent
 from latticebench.checks import Check, Status
 from latticebench.errors import NOT_SPINS
 from latticebench.experiment import Context, Needs, Outcome, Rule
@@ -18,7 +19,6 @@ from latticebench.rbm import RBM
 from latticebench.sampling import bits
 from latticebench.statistics.metric import Metric
 from latticebench_tasks.rbm_rg.parameters import LEAST_SAMPLES, MOST_WEIGHTS, RbmRgParameters
-from latticebench_tasks.shared.source import Analysis, Extent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -102,18 +102,17 @@ class RbmRg(Analysis):
         return rules | dict.fromkeys(steady, 0.05)
 
     def inspect(self, params: RbmRgParameters, blocks: list["Block"]) -> None:
-        if not all(block.spins for block in blocks):
+        if not all(block.site.discrete for block in blocks):
             raise InputError(NOT_SPINS)
         require_trainable(params, {block.size for block in blocks}, sum(block.samples for block in blocks))
 
     def needs(self, params: Any, context: Context) -> Needs:
         if params.data is None:
-            scan = params.sampling()
-            require_trainable(params, set(scan.size), scan.samples * len(scan.temperature))
+            require_trainable(params, set(params.sizes), params.samples * len(params.points))
         return super().needs(params, context)
 
     def memory(self, params: RbmRgParameters, extents: list[Extent]) -> int:
-        ((sites, _, samples),) = extents
+        ((_, sites, _, samples),) = extents
         units = params.units(math.isqrt(sites))
         rows = 2000 + min(params.batch, samples)
         return 64 * largest_matrix(units) + (32 * rows + samples) * max(units) + 32 * samples

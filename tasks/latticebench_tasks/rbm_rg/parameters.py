@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
+from latticebench.analysis import DataParameters
 from latticebench.parameters import as_list
-from latticebench_tasks.shared.source import DataParameters
 
 PAPER_TEMPERATURE = 1 / 0.408
 MOST_WEIGHTS = 2**28
@@ -26,6 +26,7 @@ Layers = Annotated[
 
 
 class RbmRgParameters(DataParameters):
+    only_models: ClassVar = ("ising",)
     scan: ClassVar = {"size": "40", "temperature": repr(PAPER_TEMPERATURE)}
 
     samples: int = Field(default=20_000, ge=1, le=2**32, description="Samples at each temperature.")

@@ -1,40 +1,56 @@
-"""The options of `reweight`."""
+"""The options of `reweight`, and the limits on its histograms."""
 
-from typing import ClassVar, Literal, Self
+import math
+from collections.abc import Mapping
+from typing import Annotated, ClassVar
 
-from pydantic import model_validator
+from pydantic import AfterValidator, Field
 
 from latticebench import InputError
+from latticebench.analysis import DataParameters
 from latticebench.parameters import Scan, scan_field
-from latticebench_tasks.sample.parameters import Coupling
-from latticebench_tasks.shared.source import ModelDataParameters, file_field
-
-BINS = 256  # Across a source whose energies are too many to keep apart.
+from latticebench.sampling.model import LatticeModel, moderate
 
 
-class ReweightParameters(ModelDataParameters):
+def levels_of_a_source(sites: int) -> int:
+    """Return how many levels one source may have. The spread of an energy grows as the root of the sites."""
+    return max(512, 16 * math.isqrt(sites))
+
+
+def levels_in_all(sites: int) -> int:
+    return max(2**13, 2 * sites)
+
+
+class ReweightParameters(DataParameters):
     scan: ClassVar = {"size": "16,32,64", "temperature": "2.2:2.36:0.02"}
 
-    targets: Scan[Coupling] | None = scan_field(
-        None, "Temperatures, or crystal fields, to reweight to. Default: across the data's."
+    targets: Scan[Annotated[float, AfterValidator(moderate)]] | None = scan_field(
+        None, "The values to reweight to. Default: across the data's."
     )
-    vary: Literal["temperature", "crystal-field"] | None = file_field(
-        "temperature|crystal-field", "What the targets are. Default: whichever has more values in the data."
+    vary: str | None = Field(
+        default=None,
+        description="The parameter that the targets are of. Default: whichever has the most values.",
+        json_schema_extra={"metavar": "PARAMETER"},
     )
 
-    def axis(self, temperatures: int, fields: int) -> str:
-        """The parameter to vary, given how many values of each the data have."""
-        if self.vary == "crystal-field" and not fields:
-            raise InputError("--vary crystal-field needs a model that has one")
-        if self.vary == "crystal-field" or (not self.vary and fields > temperatures):
-            return "crystal_field"
-        if self.targets and min(self.targets) <= 0:
+    def axis(self, model: type[LatticeModel], counts: Mapping[str, int]) -> str:
+        """Choose the parameter to vary, given how many values of each the samples have."""
+        possible = [
+            name for name in model.parameter_fields() if name == "temperature" or name in model.slopes
+        ]
+        if not possible:
+            raise InputError(f"the model {model.name} has no parameter in which to reweight")
+        axis = self.vary.replace("-", "_") if self.vary else max(possible, key=counts.__getitem__)
+        if axis not in possible:
+            choices = " or ".join(name.replace("_", "-") for name in possible)
+            raise InputError(
+                f"--vary {self.vary} needs a model that has one: {model.name} can vary {choices}"
+            )
+        if axis == "temperature" and self.targets and min(self.targets) <= 0:
             raise InputError(f"invalid targets {min(self.targets):g}: a temperature should be greater than 0")
-        return "temperature"
+        return axis
 
-    @model_validator(mode="after")
-    def has_an_axis(self) -> Self:
+    def check(self) -> None:
+        super().check()
         if self.data is None:
-            scan = self.sampling()
-            self.axis(len(scan.temperature), len(scan.crystal_field or ()))
-        return self
+            self.axis(self.definition, {name: len(values) for name, values in self.values.items()})

@@ -8,12 +8,13 @@ from pydantic import Field
 from latticebench.checks import Check
 from latticebench.experiment import Context, Experiment, Needs, Outcome
 from latticebench.ising import SAMPLE
-from latticebench.ising.model import CRITICAL_TEMPERATURE, Ising
-from latticebench.ising.sampling import Sampling
+from latticebench.ising.model import CRITICAL_TEMPERATURE
+from latticebench.models.ising import Ising
 from latticebench.parameters import Parameters, Scan, scan_field
 from latticebench.rbm import RBM
 from latticebench.rbm.contract import Packed
 from latticebench.sampling import stream
+from latticebench.sampling.chains import Settings
 from latticebench_tasks.rg_flow.blocking import COUPLINGS, MAJORITY
 
 if TYPE_CHECKING:
@@ -47,25 +48,27 @@ class RgFlowParameters(Parameters):
 
     def starts(self) -> dict[Ising, int]:
         """Return the models that flows start from, each with its number of samples. Tc comes first."""
-        starts = {Ising(self.size, self.size, CRITICAL_TEMPERATURE): self.samples}
+        critical = Ising(shape=(self.size, self.size), temperature=CRITICAL_TEMPERATURE)
+        starts = {critical: self.samples}
         for temperature in self.temperature:
-            starts.setdefault(Ising(self.size, self.size, temperature), self.samples // 5)
+            starts.setdefault(critical.replace(temperature=temperature), self.samples // 5)
         return starts
 
 
-def make_sampling(samples: int, context: Context) -> Sampling:
-    return Sampling(
+def settings_for(samples: int, context: Context) -> Settings:
+    return Settings(
         context.kernels[SAMPLE], samples, context.seed, context.threads, progress=context.progress
     )
 
 
 def draw_samples(model: Ising, samples: int, alarm: float, context: Context) -> tuple[Packed, list[Check]]:
     """Sample one model, and return its configurations with their checks against exact answers."""
-    from latticebench.ising.exact import check_sample
+    from latticebench.evidence.equilibrium import check_sample
     from latticebench.results.ensemble import EnsembleWriter
+    from latticebench.sampling.driver import Wanted, sample_scan
 
     writer = EnsembleWriter(None, 1, samples)
-    (sample,) = make_sampling(samples, context).run([model], writer.add_configurations)
+    (sample,) = sample_scan([model], settings_for(samples, context), Wanted(writer.add_configurations))
     return writer.ensemble().read(0, "configurations"), check_sample(sample, alarm)
 
 
@@ -98,10 +101,11 @@ class RgFlow(Experiment):
         return (SAMPLE, RBM) if params.blocking == "rbm" else (SAMPLE,)
 
     def needs(self, params: RgFlowParameters, context: Context) -> Needs:
+        from latticebench.sampling.driver import memory
+
         model = next(iter(params.starts()))
-        sampling = make_sampling(params.samples, context)
-        (batch,) = sampling.batches([model])
-        return Needs(sampling.memory(batch, True) + model.sites * (params.samples // 8 + 1024))
+        sampling = memory([model], settings_for(params.samples, context), keep=True)
+        return Needs(sampling + model.sites * (params.samples // 8 + 1024))
 
     def run(self, params: RgFlowParameters, context: Context) -> Outcome:
         import pandas as pd

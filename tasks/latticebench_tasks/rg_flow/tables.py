@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from latticebench.checks import FALSE_ALARM_RATE, Check, Status
-from latticebench.conformance import gravest
+from latticebench.conformance import combined
 from latticebench.statistics.autocorrelation import Floats, Mean
 from latticebench.statistics.metric import Metric, with_error
 from latticebench.statistics.significance import student
@@ -76,7 +76,7 @@ def check_starts(rows: list[Row]) -> list[Check]:
     checks = []
     for row in starts:
         sampled = dict.fromkeys(COUPLINGS, 0.0) | {"nearest": 1 / row["temperature"]}
-        worst = gravest([compare(row, name, exact, 0, alarm) for name, exact in sampled.items()])
+        worst = combined([compare(row, name, exact, 0, alarm) for name, exact in sampled.items()])
         checks.append(replace(worst, name=f"couplings at level 0, T={row['temperature']:.6g}"))
     return checks
 

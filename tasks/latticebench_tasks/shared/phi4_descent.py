@@ -15,11 +15,12 @@ from scipy.linalg import solve
 
 from latticebench.phi4.action import Action
 from latticebench.phi4.contract import Reals
-from latticebench.phi4.sampling import FieldSampling
 from latticebench.progress import Progress
+from latticebench.sampling.chains import Settings
 from latticebench.statistics.autocorrelation import Floats, Split
 from latticebench.statistics.metric import Metric
 from latticebench.statistics.weights import Weights
+from latticebench_tasks.shared.phi4_sampling import sample_action
 
 Target = Callable[[Floats], Floats]
 """A function that gives the action of each row of float64[samples, sites]."""
@@ -142,16 +143,19 @@ class Epoch(NamedTuple):
     divergence: Divergence
 
 
-def measure(action: Action, target: Target, sampling: FieldSampling, label: str) -> Epoch:
+def difference_from(target: Target, action: Action) -> Callable[[Floats], dict[str, Floats]]:
+    """Return the measure of A - S."""
+    return lambda fields: {"difference": target(fields) - action(fields)}
+
+
+def measure(action: Action, target: Target, settings: Settings, label: str) -> Epoch:
     """Sample an action, and estimate its divergence from the target and the way to lower that."""
-    blocks: list[Reals] = []
-    sample = sampling.run(
-        action, lambda phi: [target(phi) - action(phi)], lambda _, fields: blocks.append(fields), label
-    )
-    (differences,) = sample.rows(sample.extra)
+    sample = sample_action(action, settings, difference_from(target, action), label, keep=True)
+    assert sample.configurations is not None
+    differences = sample.rows(sample.extra["difference"])
     tau = sample.memory.tau
-    fields = np.concatenate(blocks, axis=1).reshape(-1, action.sites)
-    joint = covariance(action, fields, sample.extra[0].ravel())
+    fields = sample.configurations.reshape(-1, action.sites)
+    joint = covariance(action, fields, sample.extra["difference"].ravel())
     fisher, downhill, variance = joint[:-1, :-1], joint[:-1, -1], joint[-1, -1]
 
     floor = np.full(len(downhill), -np.inf)
@@ -174,19 +178,19 @@ class Fit(NamedTuple):
 
 
 def fit(
-    target: Target, sampling: FieldSampling, size: int, epochs: int, learning_rate: float | None = None
+    target: Target, settings: Settings, size: int, epochs: int, learning_rate: float | None = None
 ) -> Fit:
     """Fit an action to the target by the natural gradient or, given a learning rate, by the plain one."""
-    progress = sampling.progress
-    sampling = replace(sampling, progress=Progress())  # Progress is shown by the epoch.
-    action = random_action(size, sampling.seed)
+    progress = settings.progress
+    settings = replace(settings, progress=Progress())  # Progress is shown by the epoch.
+    action = random_action(size, settings.seed)
     history: list[dict[str, Any]] = []
     last_natural: Floats | None = None
     was_at_noise_level = False
     step_share = 1.0
     progress.begin("Fitting", epochs)
     for number in range(1, epochs + 1):
-        epoch = measure(action, target, sampling, f"epoch {number}")
+        epoch = measure(action, target, settings, f"epoch {number}")
         if learning_rate is None:
             # A step that turns back on the last one shows that they overshoot.
             turns_back = last_natural is not None and epoch.natural @ epoch.fisher @ last_natural < 0

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from latticebench import InputError
+from latticebench.analysis.data_options import Sources
+from latticebench.analysis.sample_options import text_option
 from latticebench.parameters import Parameters
-from latticebench_tasks.shared.source import Sources, file_field
 
 if TYPE_CHECKING:
     from latticebench.data.examples import Examples
 
 
 class ExampleOptions(Parameters):
-    data: Sources = file_field(
+    data: Sources = text_option(
         "FILE", "Images, a folder of them, an array or an ensemble. Default: generated."
     )
     size: int | None = Field(

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 import latticebench
+from latticebench.models.phi4 import gaussian_values
 from latticebench.phi4.action import Action
 from latticebench.phi4.cases import random_action
-from latticebench.phi4.free_energy import log_ratio
-from latticebench.phi4.identities import gaussian_values
-from latticebench.phi4.sampling import FieldSampling
+from latticebench.sampling.chains import Settings
 from latticebench_numba.phi4 import SAMPLER
+from latticebench_tasks.shared.phi4_free_energy import log_ratio
+from tests.points import physical
 
 
 def fit(**options):
@@ -38,8 +39,8 @@ def test_the_papers_target(paper):
 
 
 def test_a_path_of_reweightings_gives_the_gaussian_ratio():
-    start, end = Action.physical(6, 4, 0), random_action(0, 6, 6, True, quartic=False)
-    value, error = log_ratio(FieldSampling(SAMPLER, 4000), start, end)
+    start, end = physical(6, 4, 0), random_action(0, 6, 6, True, quartic=False)
+    value, error = log_ratio(Settings(SAMPLER, 4000), start, end)
     assert abs(value - gaussian_values(end)["log_z"] + gaussian_values(start)["log_z"]) < 4 * error < 0.2
 
 

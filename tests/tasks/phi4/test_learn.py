@@ -10,15 +10,17 @@ from scipy.optimize import fsolve
 
 import latticebench
 from latticebench import InputError
+from latticebench.models.phi4 import GeneralPhi4, gaussian_values
 from latticebench.phi4.action import Action
 from latticebench.phi4.cases import random_action
-from latticebench.phi4.identities import gaussian_values
-from latticebench.phi4.sampling import Chains
+from latticebench.phi4.chains import FieldChains
+from latticebench.sampling.chains import Settings
 from latticebench_numba.phi4 import SAMPLER
 from latticebench_tasks.phi4.learn.draws import draw
 from latticebench_tasks.phi4.learn.evidence import check_distribution
 from latticebench_tasks.phi4.learn.terms import Terms, flatten, unflatten
 from tests.emulation.loading import emulated_backend
+from tests.points import physical
 
 
 def run(task="phi4-learn", **options):
@@ -47,8 +49,7 @@ def test_noise_is_added_to_the_means_exactly():
 
 def test_the_models_means_are_the_gradient_of_log_z():
     action, terms = random_action(0, 3, 4, False, quartic=False), Terms((3, 4), True)
-    chains = Chains(SAMPLER, action, (1, 2), 128, 1)
-    chains.adapt()
+    chains = FieldChains.open([GeneralPhi4.of(action)], Settings(SAMPLER, 128, chains=128))
     means = draw(chains, terms, 1, 40_000, 128).means
     for place in range(4 * 12):
         nudge = 1e-5 * (np.arange(60) == place)
@@ -107,12 +108,10 @@ def test_a_rectangular_ensemble_is_learned_and_a_wrong_truth_fails():
     assert run(data=data, truth=truth).status == "pass"
     assert verdicts(run(data=data, truth=truth | {"w": 1.3 * truth["w"]}))["recovery"] == "fail"
     for task, options in [
-        ("audit", {"model": "phi4", "data": data, "couplings": truth}),
         (
             "audit",
             {"model": "phi4", "data": np.random.default_rng(0).normal(size=(500, 3, 3)), "couplings": truth},
         ),
-        ("pca", {"data": data}),
         ("phi4-reweight", {"source": truth}),
     ]:
         with pytest.raises(InputError, match=r"square|3 x 5"):
@@ -188,7 +187,7 @@ NORMAL = np.random.default_rng(0).normal(size=(50, 4, 4))
         ({"data": NORMAL, "first": 51}, "--first"),
         ({"data": NORMAL, "example": "image"}, "either"),
         ({"data": NORMAL, "samples": 100}, "--first"),
-        ({"data": NORMAL, "truth": Action.physical(5, 1, 1).arrays()}, "shape"),
+        ({"data": NORMAL, "truth": physical(5, 1, 1).arrays()}, "shape"),
         ({"truth": random_action(0, 4, 4, True).arrays()}, "diagonal"),
         ({"example": "action", "noise": 0.1}, "--noise changes"),
         ({"size": 512}, "limit"),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import latticebench
-from latticebench.phi4.action import Action
+from tests.points import physical
 
 REFERENCE = pd.read_csv(Path(__file__).parents[2] / "reference" / "phi4_complex_action.csv")
 
@@ -80,7 +80,7 @@ def test_a_mode_that_the_fit_misses_is_not_hidden():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"source": Action.physical(5, 1, 1).arrays(), "size": 4}, "of size 5, and not 4"),
+        ({"source": physical(5, 1, 1).arrays(), "size": 4}, "of size 5, and not 4"),
         ({"source": "a3", "g3": 0, "g2": 3, "g4": [0, -5]}, "normalis"),
         ({"source": "fit", "g3": 0, "g2": 3, "g4": 0, "fit_g4": -5}, "normalis"),
     ],

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from latticebench import Result
     from latticebench.phi4.action import Action
-    from latticebench.phi4.sampling import FieldSampling
+    from latticebench.sampling.chains import Settings
     from latticebench_tasks.shared.phi4_descent import Target
 
 GRADIENT_EPOCHS = 300
@@ -89,21 +89,22 @@ class FinalDivergence(NamedTuple):
         return f"{stem}_lower_bound" if self.is_bound else stem
 
 
-def final_divergence(sampling: "FieldSampling", action: "Action", target: "Target") -> FinalDivergence:
+def final_divergence(settings: "Settings", action: "Action", target: "Target") -> FinalDivergence:
     """Measure the KL divergence of an action from the target, with many samples.
 
     A single reweighting can miss a mode. So where the target can be sampled too, the ratio of partition
     functions is also found along a path of actions between the two, and that value settles any doubt.
     """
     from latticebench.phi4.action import Action
-    from latticebench.phi4.free_energy import agree, log_ratio
-    from latticebench_tasks.shared.phi4_descent import divergence
+    from latticebench_tasks.shared.phi4_descent import difference_from, divergence
+    from latticebench_tasks.shared.phi4_free_energy import agree, log_ratio
+    from latticebench_tasks.shared.phi4_sampling import sample_action
 
-    sample = replace(sampling, samples=FINAL_SAMPLES).run(action, lambda phi: [target(phi) - action(phi)])
-    single = divergence(sample.rows(sample.extra)[0], sample.split, sample.memory.tau)
+    sample = sample_action(action, replace(settings, samples=FINAL_SAMPLES), difference_from(target, action))
+    single = divergence(sample.rows(sample.extra["difference"]), sample.split, sample.memory.tau)
     if not isinstance(target, Action):
         return FinalDivergence(single.kl, single.is_bound, missed_mode=False)
-    ratio = log_ratio(sampling, action, target)
+    ratio = log_ratio(settings, action, target)
     if ratio is None:
         return FinalDivergence(single.kl, is_bound=True, missed_mode=True)
     by_path = Metric(single.difference.value + ratio.value, math.hypot(single.difference.error, ratio.error))
@@ -146,27 +147,26 @@ class Phi4Fit(Experiment):
     def run(self, params: FitParameters, context: Context) -> Outcome:
         import pandas as pd
 
-        from latticebench.phi4.sampling import FieldSampling
         from latticebench_tasks.shared.phi4_descent import NATURAL_EPOCHS, fit
+        from latticebench_tasks.shared.phi4_sampling import field_settings
 
         target = params.target_function()
-        kernel = context.kernels[FIELD_SAMPLE]
-        sampling = FieldSampling(kernel, params.epoch_samples(), context.seed, context.threads)
+        settings = field_settings(context, params.epoch_samples())
         natural = params.optimizer == "natural"
         fitted = fit(
             target,
-            replace(sampling, progress=context.progress),
+            replace(settings, progress=context.progress),
             params.size,
             epochs=params.epochs or (NATURAL_EPOCHS if natural else GRADIENT_EPOCHS),
             learning_rate=None if natural else params.learning_rate,
         )
 
         context.progress.begin("Measuring the divergence")
-        final = final_divergence(sampling, fitted.action, target)
+        final = final_divergence(settings, fitted.action, target)
         metrics = {final.metric_name("kl"): final.kl}
         if not params.target and params.g4 and params.g3:
             # The paper's baseline is A3, the target without its diagonal term.
-            baseline = final_divergence(sampling, params.target_action(0), target)
+            baseline = final_divergence(settings, params.target_action(0), target)
             metrics[baseline.metric_name("kl_a3")] = baseline.kl
 
         history = pd.DataFrame(fitted.history)

@@ -18,9 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench import InputError
+from latticebench.models.phi4 import GeneralPhi4
 from latticebench.phi4.action import Action
+from latticebench.phi4.chains import FieldChains
 from latticebench.phi4.contract import FieldSampler, Reals
-from latticebench.phi4.sampling import Chains
 from latticebench.progress import Progress
 from latticebench.sampling import stream
 from latticebench.statistics.autocorrelation import Floats
@@ -76,7 +77,7 @@ class Ascent:
     terms: Terms
     data_means: Floats
     """The data's mean of each term."""
-    chains: Chains
+    chains: FieldChains
     samples: int
     """The number of samples in the next epoch."""
     final_samples: int
@@ -115,10 +116,10 @@ class Ascent:
             action = starts.unlinked_action(terms, data_means)
 
         key = stream.derive_key(seed, "phi4-learn")
-        chains = Chains(sampler, action, key, 128 if small else 32, threads)
+        chains = FieldChains(sampler, GeneralPhi4.of(action), key, 128 if small else 32, threads)
         centres = starts.site_centres(terms, data_means).ravel()
         widths = (2 * action.a.ravel()) ** -0.5
-        fields = np.random.default_rng(key).normal(centres, widths, (chains.chains, 1, action.sites))
+        fields = np.random.default_rng(key).normal(centres, widths, (chains.count, 1, action.sites))
         chains.retarget(action, fields.astype(np.float32))
 
         # The last epochs take four samples for each example, within what the lattice's size allows.

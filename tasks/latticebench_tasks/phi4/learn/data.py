@@ -6,9 +6,10 @@ from latticebench import InputError
 from latticebench.data.examples import Examples
 from latticebench.phi4.action import Action
 from latticebench.phi4.contract import Reals
-from latticebench.phi4.sampling import FieldSampling
 from latticebench.sampling import stream
+from latticebench.sampling.chains import Settings
 from latticebench.statistics.autocorrelation import Floats
+from latticebench_tasks.shared.phi4_sampling import sample_action
 from latticebench_tasks.shared.pictures import landscape
 
 GAUSSIAN_MEAN, GAUSSIAN_WIDTH = -0.5, 0.05
@@ -32,12 +33,13 @@ def gaussian(size: int, samples: int, seed: int) -> Examples:
     return Examples.of(generator.normal(GAUSSIAN_MEAN, GAUSSIAN_WIDTH, (samples, size, size, 1)))
 
 
-def sampled(action: Action, sampling: FieldSampling) -> Examples:
+def sampled(action: Action, settings: Settings) -> Examples:
     """Sample an action, and order the examples chain by chain."""
-    blocks: list[Reals] = []
-    split = sampling.run(action, sink=lambda _, fields: blocks.append(fields), label="data").split
+    sample = sample_action(action, settings, label="data", keep=True)
+    assert sample.configurations is not None
+    split = sample.split
     order = split.rows(np.arange(split.chains * split.length).reshape(split.chains, -1))
-    return Examples(np.concatenate(blocks, axis=1).reshape(-1, *action.a.shape)[order])
+    return Examples(sample.configurations.reshape(-1, *action.a.shape)[order])
 
 
 def require_bounded(fields: Reals, noise: float) -> None:

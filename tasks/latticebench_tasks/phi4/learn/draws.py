@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from latticebench.phi4.chains import FieldChains
 from latticebench.phi4.contract import Reals
-from latticebench.phi4.sampling import Chains
 from latticebench.statistics.autocorrelation import Floats
 from latticebench_tasks.phi4.learn.terms import Terms
 
@@ -22,7 +22,7 @@ class Draw(NamedTuple):
     """The last few fields, as [chain, record, site]."""
 
 
-def records(chains: Chains, thin: int, count: int) -> Iterator[Reals]:
+def records(chains: FieldChains, thin: int, count: int) -> Iterator[Reals]:
     """Burn in briefly, and then yield `count` records of each chain, in blocks of [chain, record, site]."""
     stage_length = thin * max(1, min(count // 16, 4))
     for _ in range(BURN_IN_STAGES):
@@ -34,11 +34,11 @@ def records(chains: Chains, thin: int, count: int) -> Iterator[Reals]:
         chains.reverse(fields[:, -1])
 
 
-def draw(chains: Chains, terms: Terms, thin: int, samples: int, kept: int) -> Draw:
+def draw(chains: FieldChains, terms: Terms, thin: int, samples: int, kept: int) -> Draw:
     """Average the terms over at least `samples` fields in all, and keep at least `kept` of those fields."""
-    count = math.ceil(samples / chains.chains)
-    keep = math.ceil(kept / chains.chains)
-    total = np.zeros((chains.chains, terms.index.size))
+    count = math.ceil(samples / chains.count)
+    keep = math.ceil(kept / chains.count)
+    total = np.zeros((chains.count, terms.index.size))
     last_blocks = []
     done = 0
     for fields in records(chains, thin, count):

@@ -9,8 +9,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import chdtri
 
 from latticebench.checks import Check, Status
+from latticebench.phi4.chains import FieldChains
 from latticebench.phi4.contract import STEP, Reals
-from latticebench.phi4.sampling import Chains
 from latticebench.statistics.autocorrelation import Floats
 from latticebench.statistics.metric import Metric, with_error
 from latticebench.statistics.weights import jackknife_error
@@ -79,14 +79,14 @@ def check_distribution(data: Reals, noise: float, model: Reals, linear: bool) ->
         )
 
 
-def sweeps_from_random(chains: Chains, low: float, high: float) -> Floats:
+def sweeps_from_random(chains: FieldChains, low: float, high: float) -> Floats:
     """Evolve a random field by local sweeps, and return it after each number of them in SWEEPS.
 
     The Metropolis step starts as long as the data's range.
     """
     generator = np.random.default_rng(chains.key)
     fields = [generator.uniform(low, high, (1, chains.action.sites)).astype(np.float32)]
-    chain = chains.open(fields[0])
+    chain = chains.open_at(fields[0])
     for sweep in range(SWEEPS[-1]):
         constants = chains.plan.constants.copy()
         constants[:, STEP] = np.maximum(constants[:, STEP], (high - low) * STEP_DECAY**sweep)

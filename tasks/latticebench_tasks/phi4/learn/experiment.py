@@ -11,7 +11,7 @@ from latticebench.experiment import Context, Experiment, Needs, Outcome, Rule
 from latticebench.phi4 import FIELD_SAMPLE
 from latticebench_tasks.phi4.learn.parameters import LearnParameters
 from latticebench_tasks.shared.fitting import convergence, pending
-from latticebench_tasks.shared.phi4_actions import load_action, require_size
+from latticebench_tasks.shared.phi4_actions import load_action, require_shape
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,19 +70,18 @@ def plan_generated(params: LearnParameters, kind: str, truth: "Action | None", s
     if kind == "action" and truth is None:
         truth = data.inhomogeneous(size, not params.symmetric, seed)
     if truth and params.size:
-        require_size(truth, params.size)
+        require_shape(truth, (params.size, params.size))
     shape = truth.a.shape if truth else (size, size)
     return Loaded(None, params.samples or DEFAULT_SAMPLES, shape, params.noise or 0.0, truth)
 
 
 def generate(params: LearnParameters, loaded: Loaded, context: Context) -> "Examples":
     """Draw the examples that `plan_generated` settled on."""
-    from latticebench.phi4.sampling import FieldSampling
     from latticebench_tasks.phi4.learn import data
+    from latticebench_tasks.shared.phi4_sampling import field_settings
 
     if loaded.truth:
-        sampling = FieldSampling(context.kernels[FIELD_SAMPLE], loaded.samples, context.seed, context.threads)
-        examples = data.sampled(loaded.truth, sampling)
+        examples = data.sampled(loaded.truth, field_settings(context, loaded.samples))
     else:
         examples = data.gaussian(loaded.shape[0], loaded.samples, context.seed)
     examples = params.chosen(examples)

@@ -4,9 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from latticebench.analysis.sample_options import text_option
 from latticebench_tasks.shared.phi4_actions import Couplings, couplings_input
 from latticebench_tasks.shared.phi4_examples import ExampleOptions
-from latticebench_tasks.shared.source import file_field
 
 
 class LearnParameters(ExampleOptions):
@@ -28,7 +28,7 @@ class LearnParameters(ExampleOptions):
         description="The width of each value. Default: 0.1 for images, which run from -1 to 1, or else 0.",
     )
     symmetric: bool = Field(default=False, description="Leave out the linear term r.")
-    truth: Couplings = file_field("FILE", "The couplings that the data are samples of, to compare with.")
+    truth: Couplings = text_option("FILE", "The couplings that the data are samples of, to compare with.")
     epochs: int = Field(default=150, ge=1, le=10**6, description="At most.")
 
     @property

@@ -14,9 +14,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from latticebench.phi4.action import Action
-from latticebench.phi4.sampling import FieldSampling
+from latticebench.sampling.chains import Settings
 from latticebench.statistics.autocorrelation import Floats
 from latticebench.statistics.weights import LEAST_BLOCKS, Weights, trusted
+from latticebench_tasks.shared.phi4_sampling import sample_action
 
 BINS = 80  # Of the weight function.
 TAIL_SAMPLES = 20  # This many of the heaviest samples show where a yet unseen one may lie.
@@ -36,18 +37,18 @@ class Reweighted(NamedTuple):
 class SourceSamples:
     """Samples of a source action S, each reduced to the few numbers that reweighting needs."""
 
-    def __init__(self, sampling: FieldSampling, source: Action, a3: Action, g5: float) -> None:
-        diagonal_term = Action.uniform(len(source.a), 0, 0, 0, diagonal=-1)
-        sample = sampling.run(source, lambda fields: [a3(fields), diagonal_term(fields)])
-        action_per_site, phi_squared, magnetization = sample.rows(sample.measured)
-        self.a3, self.diagonal_term = sample.rows(sample.extra)
+    def __init__(self, settings: Settings, source: Action, a3: Action, g5: float) -> None:
+        diagonal = Action.uniform(source.a.shape, 0, 0, 0, diagonal=-1)
+        sample = sample_action(source, settings, lambda phi: {"a3": a3(phi), "diagonal": diagonal(phi)})
+        self.a3 = sample.rows(sample.extra["a3"])
+        self.diagonal_term = sample.rows(sample.extra["diagonal"])
         self.split = sample.split
         self.tau = sample.memory.tau
         self.settled = sample.schedule.settled
 
-        self.source_action = source.sites * action_per_site
-        self.abs_magnetization = np.abs(magnetization)
-        self.theta = g5 * source.sites * phi_squared
+        self.source_action = source.sites * sample.rows(sample.series["energy"])
+        self.abs_magnetization = np.abs(sample.rows(sample.series["magnetization"]))
+        self.theta = g5 * source.sites * sample.rows(sample.series["phi_squared"])
         self.cosine, self.sine = np.cos(self.theta), np.sin(self.theta)
         self.bin_centres, self.bins = assign_bins(self.source_action)
 

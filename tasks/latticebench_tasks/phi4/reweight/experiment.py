@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from latticebench import Result
     from latticebench.phi4.action import Action
-    from latticebench.phi4.sampling import FieldSampling
+    from latticebench.sampling.chains import Settings
 
 DIRECT_POINTS = 5  # At most this many values of g4 are also sampled directly, as a check.
 COMPARED = ("action_re", "action_im", "abs_magnetization_re")
@@ -56,7 +56,7 @@ class Loaded(NamedTuple):
 
 
 def choose_source(
-    params: ComplexParameters, loaded: Loaded, a3: "Action", sampling: "FieldSampling"
+    params: ComplexParameters, loaded: Loaded, a3: "Action", settings: "Settings"
 ) -> tuple["Action", list[Check]]:
     """Return the action to sample. A fresh fit comes with the check that it converged."""
     from latticebench_tasks.shared.phi4_descent import NATURAL_EPOCHS, epoch_samples, fit
@@ -65,25 +65,25 @@ def choose_source(
         return loaded.saved_fit, []
     if params.source_keyword == "a3":
         return a3.require_normalisable(), []
-    sampling = replace(sampling, samples=epoch_samples(loaded.size))
-    fitted = fit(params.target_action(params.fit_g4), sampling, loaded.size, NATURAL_EPOCHS)
+    settings = replace(settings, samples=epoch_samples(loaded.size))
+    fitted = fit(params.target_action(params.fit_g4), settings, loaded.size, NATURAL_EPOCHS)
     return fitted.action, [convergence(fitted.converged, len(fitted.history))]
 
 
-def sample_directly(params: ComplexParameters, a3: "Action", sampling: "FieldSampling") -> "pd.DataFrame":
+def sample_directly(params: ComplexParameters, a3: "Action", settings: "Settings") -> "pd.DataFrame":
     """Sample the real part of the action itself at a few values of g4, and reweight by the phase alone."""
     import pandas as pd
 
     from latticebench_tasks.phi4.reweight.complex_action import SourceSamples
 
     # Another seed keeps these samples independent of the source's.
-    sampling = replace(sampling, samples=max(params.samples // 40, 1000), seed=sampling.seed + 2**128)
+    settings = replace(settings, samples=max(params.samples // 40, 1000), seed=settings.seed + 2**128)
     ordered = sorted(params.g4)
     rows = []
     for place in np.unique(np.linspace(0, len(ordered) - 1, DIRECT_POINTS).round().astype(int)):
         g4 = ordered[place]
         source = params.target_action(g4, len(a3.a))
-        rows.append(SourceSamples(sampling, source, a3, params.g5).reweight(g4).row)
+        rows.append(SourceSamples(settings, source, a3, params.g5).reweight(g4).row)
     return pd.DataFrame(rows)
 
 
@@ -145,24 +145,21 @@ class Phi4Reweight(Experiment):
         import pandas as pd
 
         from latticebench.phi4.action import Action
-        from latticebench.phi4.sampling import FieldSampling
         from latticebench_tasks.phi4.reweight.complex_action import SourceSamples
+        from latticebench_tasks.shared.phi4_sampling import field_settings
 
         loaded: Loaded = context.loaded
-        kernel = context.kernels[FIELD_SAMPLE]
-        sampling = FieldSampling(
-            kernel, params.samples, context.seed, context.threads, progress=context.progress
-        )
-        a3 = Action.uniform(loaded.size, -params.g1, params.g2, params.g3)
-        source, checks = choose_source(params, loaded, a3, sampling)
+        settings = replace(field_settings(context, params.samples), progress=context.progress)
+        a3 = Action.uniform((loaded.size, loaded.size), -params.g1, params.g2, params.g3)
+        source, checks = choose_source(params, loaded, a3, settings)
 
-        samples = SourceSamples(sampling, source, a3, params.g5)
+        samples = SourceSamples(settings, source, a3, params.g5)
         points = [samples.reweight(g4) for g4 in params.g4]
         del samples  # They are large, and direct sampling needs the room.
         table = pd.DataFrame(point.row for point in points)
         weight_function = pd.concat([point.weight_function for point in points], ignore_index=True)
 
-        direct = sample_directly(params, a3, sampling)
+        direct = sample_directly(params, a3, settings)
         comparisons = compare(table, direct)
         if any(check.status == Status.FAIL for check in comparisons):
             # The source misses a mode, so no value stands, however sound its weights look.

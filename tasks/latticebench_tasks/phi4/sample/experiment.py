@@ -1,29 +1,44 @@
-"""Sample a phi^4 action, estimate its observables, and check them."""
+"""Sample one phi^4 action as `sample` would, and check that it is a Markov random field."""
 
-from functools import partial
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from latticebench.checks import FALSE_ALARM_RATE
+from latticebench.analysis import scan
+from latticebench.analysis.sample_options import text_option
 from latticebench.experiment import Context, Experiment, Needs, Outcome
+from latticebench.models.phi4 import GeneralPhi4, Phi4
+from latticebench.parameters import Parameters
 from latticebench.phi4 import FIELD_SAMPLE
+from latticebench.sampling.catalogue import checked_point
+from latticebench.sampling.model import LatticeModel
 from latticebench.statistics.metric import Metric
-from latticebench_tasks.shared.phi4_actions import CRITICAL, MAX_FIELD_SIDE, ActionOptions, couplings_input
+from latticebench_tasks.phi4.sample.markov import check_markov
+from latticebench_tasks.shared.phi4_actions import (
+    Couplings,
+    couplings_input,
+    load_action,
+    require_one_action,
+    require_shape,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from latticebench import Result
-    from latticebench.phi4.sampling import FieldSample, FieldSampling
 
-OBSERVABLES = ("action", "phi_squared", "magnetization", "abs_magnetization", "susceptibility", "binder")
+DEFAULT_SIZE = 16
+MARKOV_FIELDS = 4
 
 
-class FieldParameters(ActionOptions):
+class FieldParameters(Parameters):
+    mass_squared: float | None = Field(default=None, description="mu^2, with kappa = 1. Default: -0.9515.")
+    quartic: float | None = Field(default=None, description="lambda. Default: 0.7, which is critical.")
+    couplings: Couplings = text_option("FILE", "couplings.npz, or the folder of a fit, instead of those two.")
     size: int | None = Field(
-        default=None, ge=3, le=MAX_FIELD_SIDE, description="The side. Default: 16, or the couplings'."
+        default=None, ge=3, le=Phi4.longest_side, description="The side. Default: 16, or the couplings'."
     )
     samples: int = Field(default=10_000, ge=1, le=2**32, description="Samples over all the chains.")
     chains: int | None = Field(default=None, ge=1, le=2**20, description="Default: chosen.")
@@ -31,7 +46,7 @@ class FieldParameters(ActionOptions):
         default=None, ge=1, le=2**20, description="Steps between samples. Default: tuned."
     )
     burn_in: int | None = Field(
-        default=None, ge=0, le=2**32, description="The least steps to discard. Default: tuned."
+        default=None, ge=0, le=2**32, description="Steps to discard at the start. Default: tuned."
     )
     tuning_limit: int | None = Field(
         default=None, ge=1, le=2**32, description="The most steps that tuning may take."
@@ -44,27 +59,16 @@ class FieldParameters(ActionOptions):
         return couplings_input(self.couplings)
 
 
-def plan(params: FieldParameters, context: Context) -> "FieldSampling":
-    from latticebench.phi4.sampling import FieldSampling
+def signed_magnetization(outcome: Outcome) -> Metric:
+    """Estimate the mean field, which a linear term can move from zero."""
+    from latticebench.statistics.autocorrelation import Split
 
-    options = params.model_dump(include={"samples", "chains", "thin", "burn_in", "tuning_limit"})
-    kernel = context.kernels[FIELD_SAMPLE]
-    return FieldSampling(
-        kernel, seed=context.seed, threads=context.threads, progress=context.progress, **options
-    )
-
-
-def observables(sample: "FieldSample") -> dict[str, Metric]:
-    split, (action, square, mean) = sample.split, sample.measured
-    absolute, squared = np.abs(mean), mean * mean
-    first, second, fourth = (split.rows(values).mean() for values in (absolute, squared, squared * squared))
-    ratio, scaled = fourth / second**2, squared / second
-    binder = 1 - (scaled * (scaled - 2 * ratio) + 2 * ratio) / 3
-    terms = action, square, mean, absolute, sample.action.sites * (absolute - first) ** 2, binder
-    return {
-        name: Metric(*split.mean(term, sample.memory.window)[:2])
-        for name, term in zip(OBSERVABLES, terms, strict=True)
-    }
+    assert outcome.ensemble is not None
+    (facts,) = outcome.ensemble.attributes
+    split = Split(facts["samples"], facts["chains"])
+    values = split.table(outcome.ensemble.read(0, "magnetization"))
+    mean = split.mean(values, split.memory(values).window)
+    return Metric(mean.value, mean.error)
 
 
 class Phi4Sample(Experiment):
@@ -77,58 +81,45 @@ class Phi4Sample(Experiment):
         "field": "One sampled field, and the distributions of the action and magnetisation."
     }
 
+    def load(self, params: FieldParameters, context: Context) -> LatticeModel:
+        given = params.model_dump(include=set(Phi4.parameter_fields()), exclude_none=True)
+        require_one_action(params.couplings, given)
+        side = params.size or DEFAULT_SIZE
+        if params.couplings is None:
+            return checked_point(Phi4, (side, side), given)
+        action = load_action(params.couplings)
+        return GeneralPhi4.of(require_shape(action, (side, side)) if params.size else action)
+
     def needs(self, params: FieldParameters, context: Context) -> Needs:
-        self.action = params.action(params.size)
-        sites, chains = self.action.sites, plan(params, context).split(self.action.sites).chains
-        kept = params.samples * (20 + 4 * sites * (not params.no_configurations))
-        working = 200 * params.samples + 150 * sites * max(chains, 16) + 3000 * chains
-        return Needs(working, kept) if context.saving else Needs(working + kept)
+        settings = scan.settings_for(context.loaded, params, context)
+        return scan.needs([context.loaded], settings, not params.no_configurations, context.saving)
 
     def run(self, params: FieldParameters, context: Context) -> Outcome:
-        import pandas as pd
+        model = context.loaded
+        last_fields: list[Any] = []
 
-        from latticebench.phi4.identities import MOST_CHECKED, check_fields, gaussian_values, residuals
-        from latticebench.phi4.markov import check_markov
-        from latticebench.results.ensemble import Ensemble, EnsembleWriter
+        def keep_last(point: int, first: int, rows: Any) -> None:
+            last_fields[:] = rows[:MARKOV_FIELDS, -1].copy()
 
-        action = self.action
-        physical = {
-            name: value if (given := getattr(params, name)) is None else given
-            for name, value in CRITICAL.items()
-        }
-        context.progress.begin("Tuning")
-        with EnsembleWriter(context.folder and context.folder / Ensemble.FILE, 1, params.samples) as writer:
-            sink = None if params.no_configurations else partial(writer.add_configurations, 0)
-            sample = plan(params, context).run(action, partial(residuals, action), sink, most=MOST_CHECKED)
-            split, (per_site, _, mean) = sample.split, sample.rows(sample.measured)
-            facts = {"model": "phi4", "size": len(action.a), **(physical if params.couplings is None else {})}
-            if (columns := action.a.shape[1]) != len(action.a):
-                facts["columns"] = columns
-            facts |= {
-                "samples": split.samples,
-                "chains": split.chains,
-                "burn_in": sample.schedule.burn_in,
-                "thin": sample.schedule.thin,
-            }
-            identity = {"action": action.digest, "seed": str(context.seed)}
-            writer.add_series(
-                0, facts | identity, chain=split.chain_of_rows(), action=per_site, magnetization=mean
-            )
-        metrics, exact = observables(sample), gaussian_values(action)
-        for name, (value, error) in metrics.items():
-            facts |= {name: value, f"{name}_err": error} | (
-                {f"{name}_exact": exact[name]} if name in exact else {}
-            )
-        facts |= {"tau_int": sample.memory.tau, "ess": split.samples / (2 * sample.memory.tau)}
-        checks = [
-            *check_fields(sample, FALSE_ALARM_RATE),
-            *check_markov(action, sample.last[:4].astype(np.float64)),
-        ]
-        arrays = {
-            "couplings": action.arrays(),
-            "last_field": {"field": sample.last[0].reshape(action.a.shape)},
-        }
-        return Outcome({"observables": pd.DataFrame([facts])}, checks, metrics, writer.ensemble(), arrays)
+        settings = scan.settings_for(model, params, context)
+        outcome = scan.sample_models(
+            [model], settings, not params.no_configurations, context, observer=keep_last
+        )
+        signed = signed_magnetization(outcome)
+        table = outcome.tables["observables"].assign(
+            magnetization=signed.value, magnetization_err=signed.error
+        )
+        metrics = outcome.metrics | {"magnetization": signed}
+        return replace(
+            outcome,
+            tables={"observables": table.rename(columns=lambda name: name.replace("energy", "action"))},
+            checks=[*outcome.checks, *check_markov(model.action, np.array(last_fields, np.float64))],
+            metrics={name.replace("energy", "action"): metric for name, metric in metrics.items()},
+            arrays={
+                "couplings": model.action.arrays(),
+                "last_field": {"field": last_fields[0].reshape(model.shape)},
+            },
+        )
 
     def draw(self, result: "Result") -> dict[str, "Figure"]:
         from latticebench_tasks.phi4.sample.figure import draw_field
