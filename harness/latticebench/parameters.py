@@ -27,9 +27,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from latticebench.errors import InputError, unknown
-from latticebench.spelling import MAX_VALUES as MAX_VALUES
-from latticebench.spelling import FieldType, as_plain, as_word, fits_between_commas
-from latticebench.spelling import as_list as as_list
+from latticebench.spelling import MAX_VALUES, FieldType, as_list, as_plain, as_word, fits_between_commas
 
 RESERVED_NAMES = (
     *("backend", "seed", "threads", "out", "overwrite", "workers", "scheduler", "shard"),

@@ -126,4 +126,4 @@ DIALS = [
     Dial("the whole action", scaled_action, "phi4: ", 0.03, 0.005),
     Dial("a proposal off centre, in steps", lambda size: Metropolis(lean=size), "phi4: ", 0.01, 0.002),
 ]
-CONTINUOUS = "Schwinger-Dyson|Gaussian"
+CONTINUOUS = "Schwinger-Dyson|action,|squared,"

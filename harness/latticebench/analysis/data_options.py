@@ -8,8 +8,9 @@ from pydantic import BeforeValidator, Field, PlainSerializer, SerializerFunction
 
 from latticebench.analysis.sample_options import SampleParameters, flag, text_option
 from latticebench.errors import InputError
-from latticebench.parameters import Scan, as_list, scan_field
+from latticebench.parameters import Scan, scan_field
 from latticebench.sampling.lattice import SHORTEST_SIDE
+from latticebench.spelling import as_list
 
 LONGEST_LIST = 2000
 

@@ -9,10 +9,11 @@ from pydantic import AfterValidator, ConfigDict, Field, create_model, model_vali
 from pydantic.fields import FieldInfo
 
 from latticebench.errors import InputError
-from latticebench.parameters import MAX_VALUES, Parameters, Scan, as_list, parse, scan_field
+from latticebench.parameters import Parameters, Scan, parse, scan_field
 from latticebench.sampling.catalogue import DEFAULT_MODEL, checked_point, find_model, usable_models
 from latticebench.sampling.lattice import SHORTEST_SIDE
 from latticebench.sampling.model import LatticeModel, moderate
+from latticebench.spelling import MAX_VALUES, as_list
 
 MOST_STEPS = 2**53
 MOST_CHAINS = 2**24

@@ -84,10 +84,7 @@ def sample_points(params: SampleParameters, context: Context, numbers: range) ->
     """Sample some points of a scan. Each gives the same rows and checks, whichever others it is run with."""
     models = params.points[numbers.start : numbers.stop]
     settings = settings_for(models[0], params, context)
-    outcome = sample_models(models, settings, not params.no_configurations, context, len(params.points))
-    if len(params.points) > 1:
-        outcome.metrics.clear()
-    return outcome
+    return sample_models(models, settings, not params.no_configurations, context, len(params.points))
 
 
 def sample_models(
@@ -98,7 +95,7 @@ def sample_models(
     whole_scan: int = 1,
     observer: "Sink | None" = None,
 ) -> Outcome:
-    """Sample, store and check some of the `whole_scan` points. The metrics are those of the last.
+    """Sample, store and check some of the `whole_scan` points. Only a lone point has metrics.
 
     The configurations are stored if `keep` says so, and are shown to the `observer` in any case.
     """
@@ -126,7 +123,8 @@ def sample_models(
             attributes = facts | sample.model.identity() | {"seed": str(settings.seed)}
             writer.add_series(number, attributes, series_of(sample))
             rows.append(facts | estimates_of(sample))
-    return Outcome({"observables": pd.DataFrame(rows)}, checks, dict(sample.estimates), writer.ensemble())
+    metrics = dict(sample.estimates) if whole_scan == 1 else {}
+    return Outcome({"observables": pd.DataFrame(rows)}, checks, metrics, writer.ensemble())
 
 
 def facts_of(sample: "Sample") -> dict[str, Any]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from latticebench.errors import NOT_SPINS, InputError
 from latticebench.results.ensemble import Ensemble
-from latticebench.sampling.catalogue import checked_point, find_model
+from latticebench.sampling.catalogue import checked_point, stored_model
 from latticebench.sampling.lattice import Shape, spelled
 from latticebench.sampling.model import LatticeModel, Series
 from latticebench.sampling.sites import Reals, Site, unpack
@@ -94,6 +94,10 @@ class Block:
         missing = [name for name in self.definition.parameter_fields() if name not in self.parameters]
         if missing:
             words = missing[0].split("_")
+            if self.ours:
+                raise InputError(
+                    f"this task needs one {' '.join(words)}, and the ensemble was sampled without one"
+                )
             raise InputError(f"the data's {' '.join(words)} is not known: give --{'-'.join(words)}")
         return checked_point(self.definition, self.shape, self.parameters)
 
@@ -127,7 +131,7 @@ def stored_series(ensemble: Ensemble, number: int, energy_name: str) -> Series:
 def block_of(ensemble: Ensemble, number: int, first: int) -> Block:
     """Return one point of an ensemble, whose rows are counted from `first`."""
     facts = ensemble.attributes[number]
-    definition = find_model(facts["model"])
+    definition = stored_model(facts["model"])
     piece = Piece(
         positions=range(first, first + facts["samples"]),
         read=partial(ensemble.read, number, "configurations"),

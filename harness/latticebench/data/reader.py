@@ -14,9 +14,8 @@ from latticebench.data.blocks import Block, Piece, blocks_of
 from latticebench.data.files import ArrayFile, read_array, read_column, reading
 from latticebench.data.values import Lattices, interpret
 from latticebench.errors import InputError
-from latticebench.plugins.registry import registry
 from latticebench.results.ensemble import RUN_FACTS, Ensemble
-from latticebench.sampling.catalogue import DEFAULT_MODEL, find_model
+from latticebench.sampling.catalogue import DEFAULT_MODEL, find_model, stored_model
 from latticebench.sampling.model import LatticeModel
 
 MOST_POINTS = 2000  # In one file.
@@ -162,11 +161,7 @@ def model_of(ensembles: list[Ensemble], stated: str | None) -> type[LatticeModel
     (own,) = names
     if stated not in (None, own):
         raise InputError(f"the ensemble is of the {own} model, and this run is for {stated}")
-    if own not in registry().models:
-        raise InputError(
-            f"the ensemble is of the model {own!r}: install its plugin, or give that as --plugin"
-        )
-    return find_model(own)
+    return stored_model(own)
 
 
 def read_blocks(data: Sequence[Any], said: Description) -> list[Block]:

@@ -18,7 +18,7 @@ from latticebench.statistics.significance import likelihood_ratio, skewed_studen
 
 MOST_MEASURED = 2**18  # Samples. The identities of more would cost a small lattice more than its sampling.
 SHORTEST_JUDGED = 8  # Records in a chain, from which its memory can be set against its length.
-LEAST_ESS = 100  # Below this, the skew of a continuous quantity is not known well enough to test its mean.
+LEAST_ESS = 100  # Below this, the skew of an unbounded quantity is not known well enough to test its mean.
 
 
 class Evidence(NamedTuple):
@@ -57,7 +57,8 @@ def check_equilibrium(sample: Sample, alarm: float) -> Check:
     if sample.drift < alarm:
         detail = "the chains are still drifting: they need more burn-in"
         return Check(name, Status.INCONCLUSIVE, detail, sample.drift)
-    if SHORTEST_JUDGED <= recorded.length < 4 * tau:
+    # Rival starts that agree prove nothing unless the chains moved away from them.
+    if sample.model.rival_starts > 1 and SHORTEST_JUDGED <= recorded.length < 4 * tau:
         return Check(name, Status.INCONCLUSIVE, "each chain stays near where it began: they need more steps")
     return Check(name, Status.PASS)
 
@@ -76,16 +77,21 @@ def against_levels(sample: Sample, levels: Levels) -> Iterator[Evidence]:
         yield Evidence(f"{name}, {sample.model}", detail, p_value)
 
 
-def zero_mean(name: str, deviations: Floats, mean: Mean, ess: float, expected: float = 0.0) -> Evidence:
+def zero_mean(
+    name: str, deviations: Floats, mean: Mean, ess: float, expected: float = 0.0, bounded: bool = False
+) -> Evidence:
     """Test a continuous quantity, given its deviations from what is expected and their mean."""
     detail = f"observed {with_error(mean.value + expected, mean.error)}, expected {expected:.8g}"
-    return Evidence(name, detail, skewed_student(deviations, mean) if ess >= LEAST_ESS else None)
+    if ess < LEAST_ESS and not bounded:
+        return Evidence(name, f"{detail}; the test needs {LEAST_ESS} effective samples", None)
+    return Evidence(name, detail, skewed_student(deviations, mean))
 
 
 def against_mean(sample: Sample, name: str, values: Floats, expected: float) -> Evidence:
     deviations = values - expected
     ess = min(values.size, sample.split.samples) / (2 * sample.memory.tau)
-    return zero_mean(f"{name}, {sample.model}", deviations.ravel(), sample.mean(deviations), ess, expected)
+    mean, bounded = sample.mean(deviations), sample.model.site.bounded
+    return zero_mean(f"{name}, {sample.model}", deviations.ravel(), mean, ess, expected, bounded)
 
 
 def against_exact_means(sample: Sample) -> Iterator[Evidence]:

@@ -6,17 +6,16 @@ installed. So the same code gives the same digest on every machine.
 
 import ast
 import hashlib
-import io
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from functools import cache, partial
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from pathlib import Path
 
 from latticebench.plugins.records import Backend, Model, Task
-from latticebench.plugins.registry import Record, Registry, registry
+from latticebench.plugins.registry import Record, registry
 
 SUFFIXES = (".py", ".so", ".pyd", ".dll", ".dylib", ".c", ".cpp", ".cu", ".cuh", ".h")
 
@@ -27,19 +26,6 @@ first_digests: dict[str, str] = {}
 def top_package(name: str) -> str:
     """Return "package" for "package.module:attribute"."""
     return name.replace(":", ".").partition(".")[0]
-
-
-@cache
-def offered_by() -> dict[tuple[type, str], EntryPoint]:
-    """Map the type and name of each installed record to the entry point that offers it."""
-    failed = dict(registry().failures)
-    origins: dict[tuple[type, str], EntryPoint] = {}
-    for point in entry_points(group="latticebench"):
-        if point.name not in failed:
-            with redirect_stdout(io.StringIO()):  # The registry has shown what the hooks print.
-                records = Registry().add(point.load(), point.name)
-            origins |= {(type(record), record.name): point for record in records}
-    return origins
 
 
 def named_packages(record: Record) -> set[str]:
@@ -163,7 +149,7 @@ def digests(records: Iterable[Record], recheck: bool) -> list[str]:
     files: list[Path] = []
     for record in filter(registry().is_loaded, records):
         packages |= named_packages(record)
-        point = offered_by().get((type(record), record.name))
+        point = registry().origins.get((type(record), record.name))
         if point is None:
             files = registry().files
         else:

@@ -52,8 +52,7 @@ class SquareIsing(SpinModel):
 
     def measure(self, configurations: NDArray[np.int8], sums: NDArray[np.int64] | None = None) -> Series:
         """Counting bits is quicker than summing the terms, and gives the very numbers that a kernel does."""
-        up = np.bitwise_count(bits.pack(configurations)).sum(axis=-1, dtype=np.int64)
-        return self.series_of_counts(count_unlike(configurations), up)
+        return self.series_of_counts(count_unlike(configurations), bits.count(configurations > 0))
 
     def thresholds(self) -> tuple[int, int, int, int]:
         """Return the thresholds to flip a spin with 0, 1 or more unsatisfied bonds, and to cut a bond.
@@ -71,8 +70,4 @@ class SquareIsing(SpinModel):
 
 def count_unlike(spins: NDArray[np.int8]) -> NDArray[np.int64]:
     """Count the bonds that join opposite spins, for each lattice in the last two axes."""
-    vertical, horizontal = (
-        np.bitwise_count(bits.pack(spins != np.roll(spins, 1, axis))).sum(axis=-1, dtype=np.int64)
-        for axis in (-2, -1)
-    )
-    return vertical + horizontal
+    return bits.count(spins != np.roll(spins, 1, -2)) + bits.count(spins != np.roll(spins, 1, -1))

@@ -85,6 +85,8 @@ class Registry:
     """The names of the backends that those files offer."""
     loaded: list[Record] = field(default_factory=list)
     """The records that came from entry points and from `files`."""
+    origins: dict[tuple[type, str], EntryPoint] = field(default_factory=dict)
+    """The entry point that offers each installed record, by the record's type and name."""
 
     def add(self, plugin: object, name: str) -> list[Record]:
         """Take everything that a plugin offers or, if any of it is faulty, nothing."""
@@ -159,7 +161,9 @@ def registry() -> Registry:
     for point in sorted(entry_points(group="latticebench"), key=built_in_first):
         try:
             with redirect_stdout(sys.stderr):  # Stdout is for results.
-                found.loaded += found.add(point.load(), point.name)
+                records = found.add(point.load(), point.name)
+            found.loaded += records
+            found.origins |= {(type(record), record.name): point for record in records}
         except (Exception, SystemExit) as error:
             found.failures.append((point.name, describe(error)))
             log.warning("Plugin %r failed to load: %s", *found.failures[-1])

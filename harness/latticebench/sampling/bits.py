@@ -30,6 +30,13 @@ def unpack_rows(packed: NDArray[np.uint8], sites: int) -> NDArray[np.int8]:
     return unpack(packed, 1, sites)[..., 0, :]
 
 
+def count(marks: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Count the true values of each lattice in the last two axes. Packing them first makes that quicker."""
+    *leading, rows, columns = marks.shape
+    packed = np.packbits(marks.reshape(*leading, rows * columns), axis=-1)
+    return np.bitwise_count(packed).sum(axis=-1, dtype=np.int64)
+
+
 def negate(packed: NDArray[np.uint8], sites: int, where: NDArray[np.bool_]) -> None:
     """Reverse, in place, every spin of the configurations that `where` marks."""
     packed ^= (where * np.uint8(255))[..., None]

@@ -71,6 +71,15 @@ def find_model(name: str) -> type[LatticeModel]:
     return definition_of(registry().models[name])
 
 
+def stored_model(name: str) -> type[LatticeModel]:
+    """Find the model that a stored result names, which may have come from a plugin."""
+    if name not in registry().models:
+        raise InputError(
+            f"the samples are of the model {name!r}: install its plugin, or give that as --plugin"
+        )
+    return find_model(name)
+
+
 def checked_point(model: type[Point], shape: Shape, parameters: dict[str, float]) -> Point:
     """Make one point of a model from a user's values, and put any mistake in one line."""
     try:

@@ -18,6 +18,8 @@ class Site:
 
     component_count: ClassVar[int] = 1
     """How many numbers `components` makes of each value."""
+    bounded: ClassVar[bool] = True
+    """Whether the values lie in a finite range, so that nothing measured of them has a long tail."""
 
     @property
     def planes(self) -> int:
@@ -43,6 +45,8 @@ class Site:
 
 @dataclass(frozen=True)
 class Reals(Site):
+    bounded = False
+
     def __str__(self) -> str:
         return "finite real numbers"
 

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latticebench.errors import InputError
-from latticebench.parameters import as_list
 from latticebench.sampling import stream
 from latticebench.sampling.lattice import Offset, neighbour, opposite
 from latticebench.sampling.model import LatticeModel, Series, in_pieces
 from latticebench.sampling.observables import Levels
 from latticebench.sampling.sites import Spins
 from latticebench.sampling.waves import Wave, wave_amplitudes
+from latticebench.spelling import as_list
 from latticebench.statistics.autocorrelation import Floats
 
 MOST_LINKS = 4

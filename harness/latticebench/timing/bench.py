@@ -23,12 +23,19 @@ from latticebench.progress import Progress, showing_progress
 from latticebench.reports.page import report
 from latticebench.results import folder, provenance
 from latticebench.results.result import Result, load, save
-from latticebench.spelling import as_list as as_values
+from latticebench.spelling import as_list
 from latticebench.timing.figures import draw_scaling, figure_name
 from latticebench.timing.points import point_workloads
 from latticebench.timing.remote import RemoteStopwatch
 from latticebench.timing.turns import Timing, TurnTaker
-from latticebench.validation.running import TIMEOUTS, Finding, as_list, candidates, command_line, validate
+from latticebench.validation.running import (
+    TIMEOUTS,
+    Finding,
+    candidates,
+    command_line,
+    one_or_several,
+    validate,
+)
 from latticebench.workloads import Workload
 
 if TYPE_CHECKING:
@@ -199,17 +206,21 @@ def bench(
     Any options of `sample`, such as `model`, `size` and `temperature`, have those points timed instead.
     """
     options = parse(BenchOptions, {"seed": seed, "threads": threads, "repeats": repeats, "limit": limit})
-    available = [found for found in candidates(as_list(backend)) if not selection.why_unavailable(found)]
+    available = [
+        found for found in candidates(one_or_several(backend)) if not selection.why_unavailable(found)
+    ]
     if point and kernel:
         raise InputError("give either --kernel, or a model's point, which has its own kernel")
-    listed = point_workloads(point) if point else workloads_of(as_list(kernel) or list(registry().kernels))
-    chosen_by = {"kernel": as_list(kernel), "workload": as_list(workload)}
+    listed = (
+        point_workloads(point) if point else workloads_of(one_or_several(kernel) or list(registry().kernels))
+    )
+    chosen_by = {"kernel": one_or_several(kernel), "workload": one_or_several(workload)}
     chosen_by |= {
-        name.replace("_", "-"): [",".join(map(str, as_values(value)))] for name, value in point.items()
+        name.replace("_", "-"): [",".join(map(str, as_list(value)))] for name, value in point.items()
     }
     return time_workloads(
         available,
-        matching(listed, [str(text) for text in as_list(workload)]),
+        matching(listed, [str(text) for text in one_or_several(workload)]),
         options,
         chosen_by=chosen_by,
         validated=not no_validation,

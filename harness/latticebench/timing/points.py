@@ -5,9 +5,10 @@ from typing import Any
 from latticebench.analysis import SampleParameters
 from latticebench.analysis.scan import HOW_TO_SAMPLE
 from latticebench.errors import InputError
-from latticebench.parameters import as_list, parse
+from latticebench.parameters import parse
 from latticebench.sampling.catalogue import DEFAULT_MODEL
 from latticebench.sampling.workloads import workloads_of
+from latticebench.spelling import as_list
 from latticebench.workloads import Workload
 
 SAMPLES = 2048

@@ -81,7 +81,7 @@ class Validation:
         return {**head, "checks": rows, "environment": self.environment}
 
 
-def as_list(given: Any) -> list[Any]:
+def one_or_several(given: Any) -> list[Any]:
     """Read an argument that may be None, one value or several."""
     if given is None:
         return []
@@ -196,9 +196,9 @@ def validate(
     call of it returns for `timeout` seconds. With `isolate=False` it runs in this process, unwatched.
     """
     options = parse(ValidateOptions, {"level": level, "seed": seed, "threads": threads, "timeout": timeout})
-    backends = {candidate.name: candidate for candidate in candidates(as_list(backend))}
+    backends = {candidate.name: candidate for candidate in candidates(one_or_several(backend))}
     names = case_names(level)
-    cases = chosen_cases(names, as_list(kernel), as_list(case))
+    cases = chosen_cases(names, one_or_several(kernel), one_or_several(case))
     unavailable = {name: selection.why_unavailable(candidate) for name, candidate in backends.items()}
     available = sum(not reason for reason in unavailable.values())
 

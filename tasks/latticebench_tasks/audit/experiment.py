@@ -128,7 +128,15 @@ class Audit(Analysis):
         else:
             outcome = audit_fields(blocks[0], theory_of(blocks, params.couplings), log_q, context)
         metrics = single_block_metrics(outcome.tables) if len(blocks) == 1 else {}
-        return replace(outcome, metrics=metrics, notes=write_notes(outcome.tables))
+        # A parameter that tells the blocks apart is shown beside the temperature.
+        first = blocks[0].parameters
+        varied = [
+            name
+            for name in first
+            if name != "temperature" and any(block.parameters[name] != first[name] for block in blocks)
+        ]
+        headline = {table: [*varied, *self.headline[table]] for table in ("audit", "weighted")}
+        return replace(outcome, metrics=metrics, notes=write_notes(outcome.tables), headline=headline)
 
     def draw(self, result: "Result") -> dict[str, "Figure"]:
         from latticebench_tasks.audit.figure import draw_audit, draw_identities

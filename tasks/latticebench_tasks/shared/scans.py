@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latticebench.errors import InputError
-from latticebench.sampling.catalogue import DEFAULT_MODEL, checked_point, find_model
+from latticebench.sampling.catalogue import DEFAULT_MODEL, checked_point, stored_model
 from latticebench.sampling.model import LatticeModel
 from latticebench.statistics.autocorrelation import Floats
 
@@ -19,7 +19,7 @@ class ScanTable:
 
     def __init__(self, table: pd.DataFrame, axis: str | None = None) -> None:
         self.table = table
-        self.model = find_model(table["model"].iloc[0] if "model" in table else DEFAULT_MODEL)
+        self.model = stored_model(table["model"].iloc[0] if "model" in table else DEFAULT_MODEL)
         self.parameters = [name for name in self.model.parameter_fields() if name in table]
         self.axis = axis or max(self.parameters, key=self._rank)
         """The parameter along which curves run. By default it is the one with the most values."""

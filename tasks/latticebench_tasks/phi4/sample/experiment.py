@@ -8,6 +8,7 @@ from pydantic import Field
 
 from latticebench.analysis import scan
 from latticebench.analysis.sample_options import text_option
+from latticebench.checks import Check
 from latticebench.experiment import Context, Experiment, Needs, Outcome
 from latticebench.models.phi4 import GeneralPhi4, Phi4
 from latticebench.parameters import Parameters
@@ -57,6 +58,17 @@ class FieldParameters(Parameters):
 
     def inputs(self) -> list[Any]:
         return couplings_input(self.couplings)
+
+
+def named_briefly(checks: list[Check], model: LatticeModel) -> list[Check]:
+    """Leave the one point out of the checks' names, and mark those that use the Gaussian closed form."""
+    renamed = []
+    for check in checks:
+        name = check.name.removesuffix(f", {model}")
+        if name in ("action", "phi_squared", "magnetization_squared"):
+            name = f"Gaussian {name}"
+        renamed.append(replace(check, name=name))
+    return renamed
 
 
 def signed_magnetization(outcome: Outcome) -> Metric:
@@ -113,7 +125,10 @@ class Phi4Sample(Experiment):
         return replace(
             outcome,
             tables={"observables": table.rename(columns=lambda name: name.replace("energy", "action"))},
-            checks=[*outcome.checks, *check_markov(model.action, np.array(last_fields, np.float64))],
+            checks=[
+                *named_briefly(outcome.checks, model),
+                *check_markov(model.action, np.array(last_fields, np.float64)),
+            ],
             metrics={name.replace("energy", "action"): metric for name, metric in metrics.items()},
             arrays={
                 "couplings": model.action.arrays(),
