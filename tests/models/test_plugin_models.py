@@ -143,6 +143,25 @@ def test_a_cold_potts_lattice_is_fully_ordered_unless_its_chains_are_seen_to_be_
     assert run("sample", temperature=0.1, tuning_limit=2000, **options).status == "inconclusive"
 
 
+class InAField(SpinModel):
+    name = "in-a-field"
+    title = "Ising model in a field"
+    scan = {"size": "4", "temperature": "0.5"}  # noqa: RUF012
+    terms = (Term("coupling", NEAREST, lambda s, t: -s * t), Term("field", (), lambda s: -s))
+
+    coupling: float = 1.0
+    field: float = -0.1
+
+    def order(self, spins):
+        return spins.mean(axis=(1, 2))
+
+
+def test_a_cold_model_in_a_field_leaves_the_phase_that_the_field_opposes(offer, run):
+    result = run("sample", model=offer(InAField), samples=2000)
+    assert result.tables["observables"].algorithm.tolist() == ["tempering"]
+    assert {check.status for check in result.checks} == {"pass"}
+
+
 def test_validate_tries_a_new_model_on_a_backend_that_cannot_sample_it(offer):
     def heat_bath_that_forgets_the_potential(spins, model, algorithm, steps, seed):
         generator, values = np.random.default_rng(seed), np.array(model.site.values)
@@ -182,6 +201,10 @@ def variant(annotations=(), **changes):
         (variant(terms=(Term("coupling", NEAREST, lambda s, t: s * t / 2),)), "array of integers"),
         (variant(terms=(Term("coupling", NEAREST, lambda s, t: s - t),)), "order of two spins"),
         (variant(phases=([[2]],)), "table of the spins"),
+        (variant(terms=(Term("coupling", (0, 1), lambda s, t: s * t),)), "term of coupling needs a tuple"),
+        (variant(terms=(Term("coupling", (), lambda s, t: s * t),)), "term of coupling fails .* one array"),
+        (variant(terms=Potts.terms[0]), "must be a Term"),
+        (variant(site=(-1, 0, 1)), "made as Spins"),
     ],
 )
 def test_a_faulty_model_is_refused_with_its_cause_and_stops_no_other(definition, cause, offer, run):

@@ -221,7 +221,11 @@ def test_xy_data_may_be_angles_or_vectors_in_any_usual_layout(run):
             {"model": "blume-capel", "data": noise((9, 4, 4)), "temperature": 1},
             "give --crystal-field",
         ),
-        ("reweight", {"model": "xy", "vary": "crystal-field"}, "needs a model that has one"),
+        (
+            "reweight",
+            {"model": "xy", "vary": "crystal-field"},
+            "the model xy can be reweighted in temperature",
+        ),
         ("reweight", {"model": "xy", "targets": -1}, "greater than 0"),
         ("audit", {"model": "xy"}, "knows only ising"),
         ("audit", {"crystal_field": 1}, "unknown option 'crystal_field'"),

@@ -215,3 +215,17 @@ def test_no_call_runs_unboundedly_long_on_one_chain(size, monkeypatch):
     packed.IsingChains.open([ising(size, size, 2.0)], settings).advance(10**8)
     assert sum(steps) == 10**8
     assert max(steps) <= min(SAMPLER.sweeps_per_call, SAMPLER.updates_per_call / size**2)
+
+
+def test_short_chains_of_single_sweeps_pass_after_a_long_burn_in(run):
+    options = {"algorithm": "metropolis", "thin": 1, "burn_in": 20_000, "samples": 20_000, "chains": 128}
+    result = run("sample", size=32, temperature=2.27, **options)
+    assert 4 * result.tables["observables"].tau_int[0] > 20_000 / 128
+    assert result.status == "pass"
+
+
+def test_few_samples_can_test_bounded_spins_and_are_too_few_for_a_field(run):
+    assert run("sample", model="xy", size=8, temperature=0.9, samples=64).status == "pass"
+    fields = run("sample", model="phi4", size=4, mass_squared=-0.9, samples=64)
+    assert fields.status == "inconclusive"
+    assert "needs 100 effective samples" in fields.checks[-1].detail

@@ -115,7 +115,13 @@ class Analysis(Experiment):
                 (context.folder / ensemble.FILE).unlink()
             ensemble = None
         checks = outcome.checks if self.tests_claims else sampled.checks + outcome.checks
-        return replace(outcome, tables=outcome.tables | sampled.tables, checks=checks, ensemble=ensemble)
+        # The sampled observables are stored, but a task that names no headline shows only its own tables.
+        headline = self.headline | outcome.headline or {
+            name: [column for column in table if not str(column).endswith("_err")]
+            for name, table in outcome.tables.items()
+        }
+        tables = outcome.tables | sampled.tables
+        return replace(outcome, tables=tables, checks=checks, ensemble=ensemble, headline=headline)
 
     def _to_sample(self, params: DataParameters) -> DataParameters:
         """A task that reads configurations keeps them until it has done so."""

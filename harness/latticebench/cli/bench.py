@@ -96,7 +96,7 @@ def bench(
         str | None, typer.Option(metavar="NAME", help="Time this model, in place of the usual workloads.")
     ] = None,
     size: Annotated[str | None, typer.Option(metavar="LIST", help="The sides at which to time it.")] = None,
-    repeats: Annotated[int, typer.Option(metavar="N", help="Timed runs of each workload.")] = 7,
+    repeats: Annotated[int, typer.Option(metavar="N", help="Timed runs of each workload, at least 3.")] = 7,
     limit: Annotated[
         float,
         typer.Option(

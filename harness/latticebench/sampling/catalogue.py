@@ -20,8 +20,9 @@ STATED = ("name", "title", "scan", "site", "kernel", "algorithms")
 RESERVED = {
     *RESERVED_NAMES,
     *("task", "model", "size", "samples", "chains", "algorithm", "thin", "burn_in", "values", "points"),
+    *("kernel", "workload", "repeats", "limit", "targets", "vary"),
     *("tuning_limit", "no_configurations", "data", "packed", "rungs", "equilibrated", "ess", "tau_int"),
-    *("magnetization", "abs_magnetization", "specific_heat", "susceptibility", "binder"),
+    *("energy", "magnetization", "abs_magnetization", "specific_heat", "susceptibility", "binder"),
 }
 
 Point = TypeVar("Point", bound=LatticeModel)
@@ -44,6 +45,8 @@ def require_sound(name: str, definition: Any) -> None:
             raise InputError(
                 f"{parameter} is an option or a column of every run, so it cannot be a parameter"
             )
+        if hasattr(LatticeModel, parameter):
+            raise InputError(f"{parameter} is part of every model, so it cannot be a parameter")
         if field.annotation not in (float, int):
             raise InputError(f"its parameter {parameter} must be a float or an int")
         if field.is_required() and parameter not in definition.scan:

@@ -1,7 +1,7 @@
 """Models of discrete spins, stated as a few terms from which nearly everything else follows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any, ClassVar, NamedTuple, Self
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from latticebench.errors import InputError
+from latticebench.errors import InputError, describe
 from latticebench.sampling import stream
 from latticebench.sampling.lattice import Offset, neighbour, opposite
 from latticebench.sampling.model import LatticeModel, Series, in_pieces
@@ -57,19 +57,13 @@ class SpinModel(LatticeModel):
     def check_definition(cls) -> None:
         if not hasattr(cls, "terms"):
             raise InputError("its class must define terms")
+        if not isinstance(cls.site, Spins):
+            raise InputError(f"its site must be made as Spins((-1, 0, 1)) is, and not be {cls.site!r}")
+        for term in cls.terms:
+            check_term(term, cls.parameter_fields())
         links = [offset for term in cls.terms for offset in term.offsets]
         if not 0 < len(links) <= MOST_LINKS or sum(not term.offsets for term in cls.terms) > 1:
             raise InputError(f"it may have from 1 to {MOST_LINKS} links a site, and one term on the sites")
-        if not all(len(offset) == 2 and np.abs(offset).max() == 1 for offset in links):
-            raise InputError(f"its links must join nearest or diagonal neighbours, and they are {links}")
-        for term in cls.terms:
-            if term.parameter not in cls.parameter_fields():
-                raise InputError(f"a term has the coefficient {term.parameter!r}, which is no parameter")
-            table = table_of(term)
-            if table.dtype.kind not in "iu" or table.shape != (3,) * (2 if term.offsets else 1):
-                raise InputError(f"the term of {term.parameter} must give an array of integers")
-            if (table != table.T).any():
-                raise InputError(f"the term of {term.parameter} must not depend on the order of two spins")
         if not all(cls.site.allows(np.array(tile)).all() and np.ndim(tile) == 2 for tile in cls.phases):
             raise InputError(f"each of its phases must be a table of the spins {cls.site}")
 
@@ -160,8 +154,14 @@ class SpinModel(LatticeModel):
 
     @property
     def freezing_temperature(self) -> float:
-        """The temperature below which chains need tempering."""
-        return 0.0
+        """The temperature below which chains need tempering.
+
+        Where a field favours one sign, nothing else frees a cold chain of the other. The links' strength
+        is then a guess at where order sets in.
+        """
+        if self.reversible:
+            return 0.0
+        return sum(abs(self.coefficient(term)) * float(np.ptp(table_of(term))) / 2 for _, term in self.links)
 
     def jump_signs(self) -> NDArray[np.int32] | None:
         """If exchanging occupied and vacant sites leads to a rival phase, return the signs of that phase."""
@@ -234,6 +234,32 @@ class SpinModel(LatticeModel):
     @classmethod
     def validation_points(cls) -> dict[str, list[Self]]:
         return {"hybrid": [cls.warm_point((3, 4))], "identical": [cls.warm_point((6, 5))]}
+
+
+def check_term(term: Term, parameters: Container[str]) -> None:
+    """Tell the author of a model the first thing that one of its terms gets wrong."""
+    if not isinstance(term, Term):
+        raise InputError(f"each of its terms must be a Term, and not {term!r}")
+    subject = f"the term of {term.parameter}"
+    if term.parameter not in parameters:
+        raise InputError(f"a term has the coefficient {term.parameter!r}, which is no parameter")
+    if not isinstance(term.offsets, tuple) or not all(
+        isinstance(offset, tuple) and len(offset) == 2 and np.abs(offset).max() == 1
+        for offset in term.offsets
+    ):
+        raise InputError(
+            f"{subject} needs a tuple of links to nearest or diagonal neighbours, such as ((0, 1),), "
+            f"and has {term.offsets}"
+        )
+    try:
+        table = table_of(term)
+    except Exception as error:
+        spins = "two arrays" if term.offsets else "one array"
+        raise InputError(f"{subject} fails when it is given {spins} of spins: {describe(error)}") from error
+    if table.dtype.kind not in "iu" or table.shape != (3,) * (2 if term.offsets else 1):
+        raise InputError(f"{subject} must give an array of integers")
+    if (table != table.T).any():
+        raise InputError(f"{subject} must not depend on the order of two spins")
 
 
 def lattice_sum(values: NDArray[Any]) -> NDArray[Any]:

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from latticebench.analysis import DataParameters
 from latticebench.parameters import as_list
+from latticebench.spelling import as_list
 
 PAPER_TEMPERATURE = 1 / 0.408
 MOST_WEIGHTS = 2**28

@@ -29,7 +29,7 @@ class ReweightParameters(DataParameters):
     )
     vary: str | None = Field(
         default=None,
-        description="The parameter that the targets are of. Default: whichever has the most values.",
+        description="The parameter that the targets are of. Default: whichever can be, and has most values.",
         json_schema_extra={"metavar": "PARAMETER"},
     )
 
@@ -44,7 +44,7 @@ class ReweightParameters(DataParameters):
         if axis not in possible:
             choices = " or ".join(name.replace("_", "-") for name in possible)
             raise InputError(
-                f"--vary {self.vary} needs a model that has one: {model.name} can vary {choices}"
+                f"cannot vary {self.vary}: the model {model.name} can be reweighted in {choices}"
             )
         if axis == "temperature" and self.targets and min(self.targets) <= 0:
             raise InputError(f"invalid targets {min(self.targets):g}: a temperature should be greater than 0")

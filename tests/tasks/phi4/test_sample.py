@@ -187,3 +187,8 @@ def test_a_gaussian_flow_gets_a_verdict_through_its_weights(quartic):
         if check.status == "fail"
     ]
     assert failed == ["weighted log_z"]
+
+
+def test_the_checks_have_the_names_that_suites_claim():
+    names = {check.name for check in sample(size=4, mass_squared=1, quartic=0, samples=2000).checks}
+    assert {"equilibrium", "Gaussian action", "Schwinger-Dyson identity for phi"} <= names
