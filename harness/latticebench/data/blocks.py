@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ class Block:
     def equilibrated(self) -> bool:
         return all(piece.equilibrated for piece in self.pieces)
 
-    @property
+    @cached_property
     def model(self) -> LatticeModel:
         """The point that the samples are of. Asking for it refuses data with a parameter that is unknown."""
         if self.definition is None:

@@ -88,9 +88,12 @@ class Split:
         """Undo `rows`. A chain that falls short repeats its last value."""
         if self.full_chains == self.chains:
             return rows.reshape(self.chains, self.length)
-        full, short = np.split(rows, [self.full_chains * self.length])
-        short = np.pad(short.reshape(-1, self.length - 1), [(0, 0), (0, 1)], "edge")
-        return np.concatenate([full.reshape(-1, self.length), short])
+        table = np.empty((self.chains, self.length), rows.dtype)
+        full, short = table[: self.full_chains], table[self.full_chains :]
+        full[:] = rows[: full.size].reshape(full.shape)
+        short[:, :-1] = rows[full.size :].reshape(len(short), -1)
+        short[:, -1] = short[:, -2]
+        return table
 
     def centre(self, values: NDArray[Any]) -> tuple[float, Floats]:
         """Return the mean, and the deviations from it, with zeros where a chain has ended."""

@@ -6,7 +6,6 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Field
 
 from latticebench.analysis import DataParameters
-from latticebench.parameters import as_list
 from latticebench.spelling import as_list
 
 PAPER_TEMPERATURE = 1 / 0.408

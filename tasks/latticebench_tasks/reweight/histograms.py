@@ -58,11 +58,13 @@ class Histograms:
         slope = slope_of(self.model, self.axis, middle.series)
         self.slope_origin = 0.0 if slope is None else slope.mean()
 
-        level_of, count = place_samples(sources)
-        conjugates = np.concatenate([source.conjugates for source in sources])
-        seen = np.bincount(level_of, conjugates - self.offset, count) / np.bincount(level_of)
-        self.levels = np.append(seen, np.subtract(unseen_levels(sources, conjugates), self.offset))
-        sizes, self.sums, self.inflated_counts = self._tally(sources, level_of)
+        places, count = place_samples(sources)
+        totals, counts = np.zeros((2, count))
+        for source, level in zip(sources, places, strict=True):
+            totals += np.bincount(level, source.conjugates - self.offset, count)
+            counts += np.bincount(level, minlength=count)
+        self.levels = np.append(totals / counts, np.subtract(unseen_levels(sources), self.offset))
+        sizes, self.sums, self.inflated_counts = self._tally(sources, places)
         mean_conjugates = np.array([source.conjugates.mean() for source in sources]) - self.offset
         self.converged, self.log_mixture, self.corrections = self._solve(sizes, mean_conjugates)
 
@@ -96,14 +98,13 @@ class Histograms:
         variance = np.maximum(energy_squared - energy**2, 0)
         return Moments(self.model.sites, temperature, origin + energy, variance, absolute, second, fourth)
 
-    def _tally(self, sources: list[Source], level_of: NDArray[np.int64]) -> tuple[Floats, Floats, Floats]:
+    def _tally(self, sources: list[Source], places: list[NDArray[np.int64]]) -> tuple[Floats, Floats, Floats]:
         """Return samples[1 + block, source], sums[1 + block, term, level], and each level's count x 2 tau."""
         levels = len(self.levels)
         sizes = np.zeros((self.blocks, len(sources)))
         sums = np.zeros((len(self._terms(sources[0])), self.blocks * levels))
         inflated = np.zeros(levels)
-        ends = np.cumsum([len(source.conjugates) for source in sources])
-        for number, (source, level) in enumerate(zip(sources, np.split(level_of, ends[:-1]), strict=True)):
+        for number, (source, level) in enumerate(zip(sources, places, strict=True)):
             block = weights.block_numbers(len(level), self.blocks)
             cell = block * levels + level
             for total, values in zip(sums, self._terms(source), strict=True):
