@@ -8,7 +8,7 @@ from latticebench import InputError
 from latticebench.ising.model import CRITICAL_TEMPERATURE
 from latticebench.sampling import bits
 from latticebench_numpy.matrix import ALGEBRA
-from latticebench_tasks.autoencoder.network import Network, Spins
+from latticebench_tasks.autoencoder.network import Network, ScaledSpins
 from tests.emulation.loading import emulated_backend
 
 
@@ -30,7 +30,11 @@ def random_case(seed, side, latent):
     values = generator.choice([-1, 1], (13, side, side)).astype(np.int8)
     network = Network.random(side**2, latent, generator)
     network = network.like(generator.normal(0, 0.5, network.flat().size))
-    return network, Spins(ALGEBRA.open(bits.pack(values), side**2, 1), 13, side**2), values.reshape(13, -1)
+    return (
+        network,
+        ScaledSpins(ALGEBRA.open(bits.pack(values), side**2, 1), 13, side**2),
+        values.reshape(13, -1),
+    )
 
 
 @settings(max_examples=12)

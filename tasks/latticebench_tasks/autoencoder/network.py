@@ -20,7 +20,7 @@ LEAST_IMPROVEMENT = 1e-4  # The fall in the loss over that many epochs that stil
 WEIGHT_DECAY = 1e-5
 
 
-class Spins(NamedTuple):
+class ScaledSpins(NamedTuple):
     """An open matrix S[samples, sites], with its rows scaled to unit length."""
 
     matrix: Matrix
@@ -64,11 +64,11 @@ class Network(NamedTuple):
         parts = np.split(flat, np.cumsum([layer.size for layer in self[:-1]]))
         return Network(*(part.reshape(layer.shape) for part, layer in zip(parts, self, strict=True)))
 
-    def encode(self, spins: Spins) -> Floats:
+    def encode(self, spins: ScaledSpins) -> Floats:
         """Return the latent variables, as [unit, sample]."""
         return self.w2 @ np.tanh(spins.project(self.w1))
 
-    def loss(self, spins: Spins) -> tuple[float, "Network"]:
+    def loss(self, spins: ScaledSpins) -> tuple[float, "Network"]:
         """Return the mean squared error of a spin, which is 1 for no reconstruction, and its gradient."""
         inputs, overlaps = np.split(spins.project(np.vstack([self.w1, self.w4])), 2)
         inner = np.tanh(inputs)
@@ -90,7 +90,7 @@ class Network(NamedTuple):
         )
         return float(loss), gradient
 
-    def aligned(self, spins: Spins) -> "Network":
+    def aligned(self, spins: ScaledSpins) -> "Network":
         """Return the same network, with latent units that are uncorrelated and in order of what they explain.
 
         Training fixes them only up to a linear map. In this basis, each is the amplitude of a pattern of
@@ -112,7 +112,7 @@ class Network(NamedTuple):
 
 
 def train(
-    network: Network, spins: Spins, epochs: int, advance: Callable[[float], None]
+    network: Network, spins: ScaledSpins, epochs: int, advance: Callable[[float], None]
 ) -> tuple[Network, list[float], bool]:
     """Train by L-BFGS on all the samples at once.
 

@@ -13,7 +13,7 @@ from latticebench.experiment import Context
 from latticebench.matrix import MATRIX
 from latticebench.sampling import stream
 from latticebench.statistics.autocorrelation import Floats
-from latticebench_tasks.autoencoder.network import Network, Spins, train
+from latticebench_tasks.autoencoder.network import Network, ScaledSpins, train
 
 SITES_AT_ONCE = 2**25
 LEAST_CORRELATION = 0.95
@@ -54,8 +54,8 @@ def study_size(blocks: list[Block], latent: int, samples: int, epochs: int, cont
     """Train a network on some samples of these blocks, which are of one size, and encode them all."""
     size = blocks[0].size
 
-    def open_spins(rows: Any) -> Spins:
-        return Spins(context.kernels[MATRIX].open(rows, size**2, context.threads), len(rows), size**2)
+    def open_spins(rows: Any) -> ScaledSpins:
+        return ScaledSpins(context.kernels[MATRIX].open(rows, size**2, context.threads), len(rows), size**2)
 
     generator = np.random.default_rng(stream.derive_key(context.seed, "autoencoder", size))
     context.progress.begin(f"Training on {size}x{size}", epochs)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("latticebench")
 
 
-class Sample(Experiment):
+class SampleScan(Experiment):
     parameters = SampleParameters
     captions: ClassVar = {
         "observables": "Each observable across the scan, over the exact curve where one is known."
