@@ -160,7 +160,7 @@ def test_an_installed_backend_joins_the_suite(register):
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
 def test_our_workflows_and_a_new_backends_pass_actionlint(tmp_path):
-    write_package("mine", tmp_path / "mine")
+    write_package("mine", tmp_path / "mine", "ising")
     workflows = [path for top in (ROOT, tmp_path / "mine") for path in top.glob(".github/workflows/*.yml")]
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
     assert (len(workflows), done.returncode) == (6, 0), done.stdout
