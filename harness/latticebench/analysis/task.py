@@ -104,6 +104,7 @@ class Analysis(Experiment):
 
     def _run_on_scan(self, params: DataParameters, sampled: Outcome, context: Context) -> Outcome:
         from latticebench.data.blocks import blocks_of
+        from latticebench.results.tables import value_columns
 
         ensemble = sampled.ensemble
         assert ensemble is not None
@@ -116,10 +117,8 @@ class Analysis(Experiment):
             ensemble = None
         checks = outcome.checks if self.tests_claims else sampled.checks + outcome.checks
         # The sampled observables are stored, but a task that names no headline shows only its own tables.
-        headline = self.headline | outcome.headline or {
-            name: [column for column in table if not str(column).endswith("_err")]
-            for name, table in outcome.tables.items()
-        }
+        own_tables = {name: value_columns(table) for name, table in outcome.tables.items()}
+        headline = (self.headline | outcome.headline) or own_tables
         tables = outcome.tables | sampled.tables
         return replace(outcome, tables=tables, checks=checks, ensemble=ensemble, headline=headline)
 

@@ -107,11 +107,16 @@ class Excerpt(NamedTuple):
     """One row in this many is shown."""
 
 
+def value_columns(table: "pd.DataFrame") -> list[str]:
+    """Return the columns that are not another column's error."""
+    errors = {f"{column}_err" for column in table}
+    return [column for column in table if column not in errors]
+
+
 def excerpt(name: str, table: "pd.DataFrame", columns: Sequence[str] | None, most_rows: int) -> Excerpt:
     """Format evenly spaced rows of these columns, or of all. Each error joins its value in one cell."""
     if columns is None:
-        errors = {f"{column}_err" for column in table}
-        columns = [column for column in table if column not in errors]
+        columns = value_columns(table)
     present = [column for column in columns if column in table]
     stride = max(1, math.ceil(len(table) / most_rows))
     rows = list(zip(*(cells(table[::stride], column) for column in present), strict=True))

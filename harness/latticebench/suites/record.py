@@ -74,8 +74,7 @@ class ClaimRow:
         return self.exact
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(Document):
     """What is known of a suite before it runs."""
 
     name: str
@@ -90,16 +89,9 @@ class Heading:
     """The backends that "all" passed over, and why."""
 
 
-class SuiteSummary(Document):
+class SuiteSummary(Heading):
     """The contents of suite.json: the fields of the `Heading`, and then the verdicts."""
 
-    name: str
-    title: str
-    description: str
-    request: str
-    command: str
-    source: str
-    unavailable: dict[str, str]
     finished: bool
     status: Status
     jobs: list[JobRow]
@@ -204,7 +196,7 @@ class SuiteResult:
 
     def _document(self) -> SuiteSummary:
         return SuiteSummary(
-            **asdict(self.heading),
+            **self.heading.model_dump(include=set(Heading.model_fields)),
             finished=self.finished,
             status=self.status,
             jobs=self.jobs,
@@ -219,7 +211,6 @@ class SuiteResult:
 def load_suite(folder: str | os.PathLike[str]) -> SuiteResult:
     """Open what a suite left in this folder."""
     summary = SuiteSummary.read(Path(folder) / SUMMARY)
-    heading = Heading(**{own.name: getattr(summary, own.name) for own in fields(Heading)})
     return SuiteResult(
-        heading, summary.finished, summary.jobs, summary.agreements, summary.claims, Path(folder)
+        summary, summary.finished, summary.jobs, summary.agreements, summary.claims, Path(folder)
     )

@@ -58,7 +58,13 @@ def heading(plan: SuitePlan) -> Heading:
     command = shlex.join([*words, "--seed", str(plan.common.seed)])
     source = plan.path.read_text("utf-8-sig")
     return Heading(
-        name, suite.title or name, suite.description, plan.request, command, source, plan.unavailable
+        name=name,
+        title=suite.title or name,
+        description=suite.description,
+        request=plan.request,
+        command=command,
+        source=source,
+        unavailable=plan.unavailable,
     )
 
 
